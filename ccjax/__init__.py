@@ -1,0 +1,23 @@
+"""Sort a collection by answering a few same-or-different questions."""
+
+import importlib
+from typing import Any
+
+# Names resolve on first use, so that `ccjax --help` does not wait for JAX.
+_HOMES = {
+    "ActiveClusterer": "ccjax.active",
+    "Answer": "ccjax.constraints",
+    "InconsistentConstraints": "ccjax.errors",
+    "InputError": "ccjax.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ccjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""The package's metadata lives in pyproject.toml."""
+
+import setuptools
+
+setuptools.setup()
