@@ -1,0 +1,92 @@
+"""The record of all answers, and which of them stand when they conflict."""
+
+from collections.abc import Iterable, Sequence
+
+from ccjax.constraints.answers import Answer
+from ccjax.constraints.closure import Constraints, Contradiction
+
+# How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
+_MOST_SUSPECTS = 8
+
+
+class AnswerLog:
+    """Answers in the order given. The constraints are a function of this sequence alone.
+
+    A conflict never raises. The log sets aside the answers of least total strength that resolve
+    it, and takes them back if later answers side with them.
+
+    Attributes:
+      answers: everything said, unsure answers included.
+      constraints: what follows from the standing answers.
+    """
+
+    def __init__(self, n_items: int, n_clusters: int | None = None) -> None:
+        self.answers: list[Answer] = []
+        self.constraints = Constraints(n_items, n_clusters)
+        # The positions set aside after 0, 1, 2, ... answers, so that undo needs no search.
+        self._aside: list[frozenset[int]] = [frozenset()]
+
+    def set_aside(self) -> list[Answer]:
+        return [self.answers[position] for position in sorted(self._aside[-1])]
+
+    def append(self, answer: Answer) -> None:
+        self.answers.append(answer)
+        self._aside.append(self._aside[-1])
+        if answer.same is not None:
+            try:
+                self.constraints.add(answer)
+            except Contradiction as clash:
+                self._aside[-1] = self._resolve(clash.answers)
+                self.constraints, _ = self._admit(self._standing())
+
+    def truncate(self, length: int) -> None:
+        """Forgets all but the first `length` answers."""
+        if length < len(self.answers):
+            del self.answers[length:], self._aside[length + 1 :]
+            self.constraints, _ = self._admit(self._standing())
+
+    def objections(self, answer: Answer) -> list[Answer]:
+        """The standing answers that together contradict `answer`; none if it fits."""
+        try:
+            self.constraints.copy().add(answer)
+        except Contradiction as clash:
+            return clash.answers
+        return []
+
+    def _standing(self) -> list[int]:
+        return [
+            position
+            for position, answer in enumerate(self.answers)
+            if answer.same is not None and position not in self._aside[-1]
+        ]
+
+    def _resolve(self, objections: Sequence[Answer]) -> frozenset[int]:
+        """Tries each suspect as the mistake, by admitting it last, and keeps the cheapest."""
+        *standing, newest = self._standing()
+        involved = [newest, *(p for p in standing if self.answers[p] in objections)]
+        suspects = sorted(involved, key=lambda position: self._cost([position]))[:_MOST_SUSPECTS]
+        retried = sorted(self._aside[-1], key=lambda position: -self.answers[position].strength)
+        order = [newest, *standing, *retried]
+        # Certain answers go in first, and a later one overrules an earlier one.
+        certain = sorted((p for p in order if self.answers[p].certain), reverse=True)
+        outcomes = (
+            self._admit(dict.fromkeys([*certain, *(p for p in order if p != suspect), suspect]))
+            for suspect in suspects
+        )
+        return min((refused for _, refused in outcomes), key=self._cost)
+
+    def _admit(self, positions: Iterable[int]) -> tuple[Constraints, frozenset[int]]:
+        """Adds answers in the given order, and returns the positions of those that do not fit."""
+        constraints = Constraints(self.constraints.n_items, self.constraints.n_clusters)
+        refused = set()
+        for position in positions:
+            try:
+                constraints.add(self.answers[position])
+            except Contradiction:
+                refused.add(position)
+        return constraints, frozenset(refused)
+
+    def _cost(self, positions: Iterable[int]) -> tuple[int, float]:
+        """What setting these answers aside loses: certain answers first, then strength."""
+        answers = [self.answers[position] for position in positions]
+        return sum(a.certain for a in answers), sum(a.strength for a in answers)

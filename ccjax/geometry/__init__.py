@@ -1,0 +1,1 @@
+"""Distances, neighbour graphs and similarities."""

@@ -1,0 +1,80 @@
+"""Euclidean distances, whole or in blocks of rows."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# Entries of the distance matrix held at once: 16 MB.
+_BLOCK_ENTRIES = 1 << 22
+
+
+def normalise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Centres features and scales them to unit mean square norm, as float32.
+
+    Distances from dot products lose all precision far from the origin, and squares overflow at
+    huge scales, so every kernel here expects features that went through this.
+
+    Returns:
+      `(points, centre, scale)`, with `features = centre + scale * points`.
+    """
+    centre = features.mean(axis=0, dtype=np.float64)
+    extent = float(
+        max((features.max(axis=0) - centre).max(), (centre - features.min(axis=0)).max())
+    )
+    extent = extent or 1.0
+    points = np.empty(features.shape, np.float32)
+    rows = max(_BLOCK_ENTRIES // features.shape[1], 1)
+    energy = 0.0
+    for start in range(0, len(features), rows):
+        block = (features[start : start + rows] - centre) / extent
+        points[start : start + rows] = block
+        energy += float(np.vdot(block, block))
+    norm = (energy / len(features)) ** 0.5 or 1.0
+    points /= norm
+    return points, centre, extent * norm
+
+
+def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    """A product in full float32, which GPUs and TPUs do not give by default."""
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def squared_distances(x: jax.Array, y: jax.Array) -> jax.Array:
+    """(n, m) squared distances between the rows of `x` (n, d) and `y` (m, d)."""
+    norms = jnp.sum(x**2, axis=-1)[:, None] + jnp.sum(y**2, axis=-1)
+    return jnp.maximum(norms - 2 * matmul(x, y.T), 0)
+
+
+def map_distances(row_fn: Callable[..., Any], x: jax.Array, y: jax.Array, *per_row: Any) -> Any:
+    """Maps `row_fn(squared distances to y, *per_row)` over the rows of `x`, in bounded memory."""
+
+    def one_row(row: tuple[jax.Array, ...]) -> Any:
+        return row_fn(squared_distances(row[0][None], y)[0], *row[1:])
+
+    return jax.lax.map(one_row, (x, *per_row), batch_size=max(_BLOCK_ENTRIES // len(y), 1))
+
+
+@functools.partial(jax.jit, static_argnames="count")
+def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """For each row of `x`, its `count` nearest rows of `y`, nearest first.
+
+    Returns:
+      Their squared distances and their indices, both (n, count).
+    """
+    negated, indices = map_distances(lambda row: jax.lax.top_k(-row, count), x, y)
+    return -negated, indices
+
+
+@functools.partial(jax.jit, static_argnames="count")
+def neighbours(x: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """Like `nearest(x, x, count)`, but an item is not its own neighbour."""
+
+    def others(row: jax.Array, own: jax.Array) -> Any:
+        return jax.lax.top_k(jnp.where(jnp.arange(len(x)) == own, -jnp.inf, -row), count)
+
+    negated, indices = map_distances(others, x, x, jnp.arange(len(x)))
+    return -negated, indices

@@ -1,0 +1,17 @@
+"""A few fixed sizes for arrays that grow, so that growing compiles nothing."""
+
+import numpy as np
+
+
+def capacity(size: int, smallest: int = 16, growth: int = 2) -> int:
+    """The first of `smallest`, `smallest * growth`, ... that holds `size`."""
+    while smallest < size:
+        smallest *= growth
+    return smallest
+
+
+def pad(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
+    """Extends the leading axes of `array` to `shape`."""
+    padded = np.full(shape + array.shape[len(shape) :], fill, array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded

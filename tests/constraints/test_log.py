@@ -1,0 +1,72 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from ccjax.constraints import Answer, AnswerLog
+
+
+def replay(answers, n_items=8, n_clusters=None):
+    log = AnswerLog(n_items, n_clusters)
+    for answer in answers:
+        log.append(answer)
+    return log
+
+
+def relations(log):
+    return [log.constraints.relation(*pair) for pair in itertools.combinations(range(8), 2)]
+
+
+def test_the_least_expected_answer_yields():
+    odd = Answer(1, 2, True, expected=0.1)
+    log = replay([Answer(0, 1, True, expected=0.9), odd, Answer(0, 2, False)])
+    assert log.set_aside() == [odd]
+    assert log.constraints.relation(1, 2) is False
+
+
+def test_two_answers_outvote_one_and_bring_the_first_back():
+    bridge = Answer(1, 2, True, expected=0.8)
+    sure = [Answer(0, 1, True, certain=True), Answer(2, 3, True, certain=True)]
+    log = replay([*sure, bridge, Answer(0, 2, False)])
+    assert log.set_aside() == [Answer(0, 2, False)]
+    log.append(Answer(1, 3, False))
+    assert log.set_aside() == [bridge]
+
+
+def test_a_certain_answer_beats_many_and_a_later_one_beats_it():
+    many = [Answer(0, 1, True, expected=0.99)] * 3
+    log = replay([*many, Answer(0, 1, False, certain=True)])
+    assert log.set_aside() == many
+    log.append(Answer(0, 1, True, certain=True))
+    assert log.set_aside() == [Answer(0, 1, False, certain=True)]
+
+
+def test_objections_name_the_answers_and_change_nothing():
+    chain = [Answer(0, 1, True), Answer(1, 2, True)]
+    log = replay([*chain, Answer(3, 4, True)])
+    assert sorted(log.objections(Answer(0, 2, False))) == chain
+    assert log.objections(Answer(0, 3, False)) == []
+    assert log.constraints.relation(0, 3) is None
+
+
+@pytest.mark.parametrize("n_clusters", [None, 1, 2, 3])
+@pytest.mark.parametrize("seed", range(10))
+def test_any_telling_and_undoing_equals_a_replay(n_clusters, seed):
+    rng = np.random.default_rng(seed)
+    log = AnswerLog(8, n_clusters)
+    for _ in range(40):
+        if rng.random() < 0.2:
+            log.truncate(max(len(log.answers) - 1, 0))
+            continue
+        i, j = rng.choice(8, 2, replace=False).tolist()
+        same = [True, False, False, None][rng.integers(4)]
+        answer = Answer(i, j, same, bool(rng.random() < 0.15), rng.random())
+        log.append(answer)
+        if answer.certain and same is not None and n_clusters != 1:
+            assert log.constraints.relation(i, j) == same
+    again = replay(log.answers, n_clusters=n_clusters)
+    assert relations(log) == relations(again)
+    assert log.set_aside() == again.set_aside()
+    for answer in log.answers:
+        if answer.same is not None and answer not in log.set_aside():
+            assert log.constraints.relation(answer.i, answer.j) == answer.same
