@@ -1,0 +1,70 @@
+"""The pretrained features of a collection's frames, computed once and kept on disk."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from ccjax import progress
+from ccjax.encoders.cache import RowCache
+from ccjax.encoders.encoder import Encoder, activate, pool
+
+_FORMAT = 1  # Raise it when the same frames and weights come to give other features.
+
+
+class Embedder:
+    """Embeds any subset of a frame tensor, and remembers the results by item fingerprint."""
+
+    def __init__(
+        self, encoder: Encoder, frames: np.ndarray, fingerprints: Sequence[str], folder: Path
+    ) -> None:
+        """Opens the caches in `folder` for (n, T, H, W, 3) uint8 frames and their fingerprints."""
+        self.encoder, self.frames = encoder, frames
+        self._keys = np.asarray(fingerprints, str)
+        self._shape = (frames.shape[1], *encoder.activation_shape)
+        name = f"v{_FORMAT}-{encoder.fingerprint}-{'x'.join(map(str, frames.shape[1:4]))}"
+        self._features = RowCache(folder / f"{name}-features.db", (encoder.width,), np.float32)
+        self._activations = RowCache(folder / f"{name}-activations.db", self._shape, np.float16)
+        # Few frames at a time on a CPU, where a batch should fit the processor's caches.
+        frames_per_batch = 16 if jax.default_backend() == "cpu" else 256
+        self.batch_size = max(1, frames_per_batch // frames.shape[1])
+
+    @property
+    def activation_bytes(self) -> int:
+        """The disk space that the activations of all items take."""
+        return len(self.frames) * math.prod(self._shape) * np.dtype(np.float16).itemsize
+
+    def features(self, items: np.ndarray, keep_activations: bool = False) -> np.ndarray:
+        """The (m, d) features of `items`. With `keep_activations`, those are stored on the way."""
+        self._fill(items, keep_activations)
+        return self._features.get(self._keys[items].tolist())
+
+    def activations(self, items: np.ndarray) -> np.ndarray:
+        """The trunk's (m, T, ...) half-precision activations for `items`."""
+        self._fill(items, keep_activations=True)
+        return self._activations.get(self._keys[items].tolist())
+
+    def _fill(self, items: np.ndarray, keep_activations: bool) -> None:
+        keys, first = np.unique(self._keys[items], return_index=True)
+        missing = self._features.missing(keys.tolist())
+        if keep_activations:
+            missing |= self._activations.missing(keys.tolist())
+        network, variables = self.encoder.network, self.encoder.variables
+        for batch in batches(np.sort(items[first[missing]]), self.batch_size, "Embedding"):
+            activations = activate(network, variables["trunk"], self.frames[batch])
+            features = pool(network, variables["top"], activations)
+            batch_keys = self._keys[batch].tolist()
+            self._features.put(batch_keys, np.asarray(features))
+            if keep_activations:
+                self._activations.put(batch_keys, np.asarray(activations))
+
+
+def batches(items: np.ndarray, size: int, description: str) -> Iterator[np.ndarray]:
+    """Yields `items` under a progress bar. The last batch repeats items to keep its shape."""
+    with progress.bar(description, total=len(items), unit="item") as bar:
+        for start in range(0, len(items), size):
+            batch = items[start : start + size]
+            yield np.resize(batch, size)
+            bar.update(len(batch))

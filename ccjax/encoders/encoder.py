@@ -1,0 +1,117 @@
+"""An image encoder in two halves, so that the top can learn from the trunk's stored activations."""
+
+import functools
+import hashlib
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+import safetensors.numpy
+from einops import rearrange, reduce
+from flax import traverse_util
+
+from ccjax.encoders import dinov2, resnet, weights
+from ccjax.encoders.weights import Variables
+from ccjax.errors import InputError
+
+# ImageNet's pixel statistics, with which all of these networks were trained.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_UNUSED_TENSORS = ("fc.weight", "fc.bias", ".num_batches_tracked", ".mask_token")
+
+
+class Network(NamedTuple):
+    """An architecture without its weights. It is hashable, so jitted functions take it as static.
+
+    Attributes:
+      trunk: Normalised pixels to activations.
+      top: Activations to features.
+      image_size: The side of the square that frames are brought to.
+    """
+
+    trunk: nn.Module
+    top: nn.Module
+    image_size: int
+
+    def pixels(self, images: jax.Array) -> jax.Array:
+        """Resizes and normalises (b, H, W, 3) values from 0 to 255."""
+        shape = (len(images), self.image_size, self.image_size, 3)
+        return (jax.image.resize(images / 255, shape, "bilinear") - _MEAN) / _DEVIATION
+
+
+class Encoder(NamedTuple):
+    """A network with weights.
+
+    Attributes:
+      network: The architecture.
+      variables: The Flax variables of its halves, under "trunk" and "top".
+      fingerprint: Changes whenever the weights or the image size do.
+      activation_shape: The trunk's output for one frame.
+      width: The length of a feature vector.
+    """
+
+    network: Network
+    variables: Variables
+    fingerprint: str
+    activation_shape: tuple[int, ...]
+    width: int
+
+
+def load(name: str, image_size: int) -> Encoder:
+    """Loads a named encoder, or any ResNet or DINOv2 whose checkpoint is in the folder `name`."""
+    path = weights.locate(name)
+    content = path.read_bytes()
+    fingerprint = f"{hashlib.sha256(content).hexdigest()[:16]}-{image_size}"
+    try:
+        return _assemble(safetensors.numpy.load(content), image_size, fingerprint)
+    except (KeyError, IndexError, ValueError, safetensors.SafetensorError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{path} is not a checkpoint of a plain ResNet (as timm saves it) or DINOv2"
+            f" (as transformers does): {cause}."
+        ) from error
+
+
+def _assemble(tensors: dict[str, np.ndarray], image_size: int, fingerprint: str) -> Encoder:
+    family = dinov2 if "embeddings.cls_token" in tensors else resnet
+    trunk, top = family.build({name: tensor.shape for name, tensor in tensors.items()})
+    key = jax.random.key(0)
+    image = jax.ShapeDtypeStruct((1, image_size, image_size, 3), jnp.float32)
+    activations, trunk_template = jax.eval_shape(trunk.init_with_output, key, image)
+    features, top_template = jax.eval_shape(top.init_with_output, key, activations)
+    templates = {"trunk": trunk_template, "top": top_template}
+
+    # A variant with extra layers would otherwise load, and give features that mean nothing.
+    paths = traverse_util.flatten_dict(templates)
+    for name in sorted(set(tensors) - {weights.torch_name(path[1:]) for path in paths}):
+        if not name.endswith(_UNUSED_TENSORS):
+            raise ValueError(f"it has the unknown tensor {name}")
+    variables = {half: weights.from_torch(tensors, templates[half]) for half in templates}
+    network = Network(trunk, top, image_size)
+    return Encoder(
+        network, jax.device_put(variables), fingerprint, activations.shape[1:], features.shape[1]
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def activate(network: Network, trunk: Variables, frames: jax.Array) -> jax.Array:
+    """The trunk's (b, T, ...) activations for (b, T, H, W, 3) uint8 frames.
+
+    They are rounded to half precision, as they are stored, so that a feature does not depend on
+    whether its activations came from the cache.
+    """
+    pixels = network.pixels(rearrange(frames, "b t ... -> (b t) ..."))
+    activations = jnp.asarray(network.trunk.apply(trunk, pixels))
+    largest = jnp.finfo(jnp.float16).max
+    activations = activations.clip(-largest, largest).astype(jnp.float16)
+    return rearrange(activations, "(b t) ... -> b t ...", b=len(frames))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def pool(network: Network, top: Variables, activations: jax.Array) -> jax.Array:
+    """The (b, d) features of (b, T, ...) activations: the mean of each item's frames."""
+    flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
+    return reduce(network.top.apply(top, flat), "(b t) d -> b d", "mean", b=len(activations))

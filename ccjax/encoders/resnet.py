@@ -1,0 +1,85 @@
+"""ResNet (He et al. 2016), with layers named as in timm's and torchvision's checkpoints."""
+
+import itertools
+from collections.abc import Mapping
+from typing import ClassVar
+
+import flax.linen as nn
+import jax
+
+Shapes = Mapping[str, tuple[int, ...]]
+Block = tuple[tuple[int, int], ...]  # The width and kernel size of each of its convolutions.
+Stage = tuple[Block, ...]
+
+
+class _Layers(nn.Module):
+    """The layers that both halves of the network are made of."""
+
+    stages: tuple[Stage, ...]
+
+    def conv(self, x: jax.Array, name: str, width: int, size: int, stride: int) -> jax.Array:
+        return nn.Conv(width, (size, size), stride, size // 2, use_bias=False, name=name)(x)
+
+    def norm(self, x: jax.Array, name: str, train: bool) -> jax.Array:
+        return nn.BatchNorm(use_running_average=not train, momentum=0.9, name=name)(x)
+
+    def block(self, x: jax.Array, name: str, block: Block, stride: int, train: bool) -> jax.Array:
+        strided = [size for _, size in block].index(3)
+        y = x
+        for i, (width, size) in enumerate(block):
+            y = nn.relu(y) if i else y
+            y = self.conv(y, f"{name}.conv{i + 1}", width, size, stride if i == strided else 1)
+            y = self.norm(y, f"{name}.bn{i + 1}", train)
+        if stride > 1 or x.shape[-1] != y.shape[-1]:
+            x = self.conv(x, f"{name}.downsample.0", y.shape[-1], 1, stride)
+            x = self.norm(x, f"{name}.downsample.1", train)
+        return nn.relu(x + y)
+
+    def stage(self, x: jax.Array, index: int, train: bool) -> jax.Array:
+        for i, block in enumerate(self.stages[index]):
+            stride = 2 if index > 0 and i == 0 else 1
+            x = self.block(x, f"layer{index + 1}.{i}", block, stride, train)
+        return x
+
+
+class Trunk(_Layers):
+    """All but the last stage: (b, H, W, 3) normalised pixels to (b, H/16, W/16, c) activations."""
+
+    stem_width: int
+    step_scale: ClassVar[float] = 1.0
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+        x = nn.relu(self.norm(self.conv(x, "conv1", self.stem_width, 7, 2), "bn1", train))
+        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        for index in range(len(self.stages) - 1):
+            x = self.stage(x, index, train)
+        return x
+
+
+class Top(_Layers):
+    """The last stage, averaged over positions: the trunk's activations to (b, d) features."""
+
+    step_scale: ClassVar[float] = 1.0
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+        return self.stage(x, len(self.stages) - 1, train).mean(axis=(1, 2))
+
+
+def build(shapes: Shapes) -> tuple[Trunk, Top]:
+    """The network that a checkpoint with tensors of these shapes belongs to."""
+
+    def numbered(pattern: str, start: int) -> list[int]:
+        numbers = itertools.count(start)
+        return list(itertools.takewhile(lambda i: pattern.format(i) in shapes, numbers))
+
+    def block(name: str) -> Block:
+        kernels = [shapes[f"{name}.conv{i}.weight"] for i in numbered(name + ".conv{}.weight", 1)]
+        return tuple((kernel[0], kernel[-1]) for kernel in kernels)
+
+    stages = tuple(
+        tuple(block(f"layer{s}.{b}") for b in numbered(f"layer{s}.{{}}.conv1.weight", 0))
+        for s in numbered("layer{}.0.conv1.weight", 1)
+    )
+    return Trunk(stages, shapes["conv1.weight"][0]), Top(stages)
