@@ -1,0 +1,24 @@
+"""Readers for tables, arrays and folders of media, and the frame cache. Nothing here needs JAX."""
+
+from ccjax.data.collection import Collection
+from ccjax.data.columns import TableEncoding
+from ccjax.data.constraint_files import read_labels, read_pairs
+from ccjax.data.frame_cache import FrameCache, cache_dir
+from ccjax.data.portable import save_frames
+from ccjax.data.sheets import write_csv
+from ccjax.data.sources import IMAGE_SIZE, N_FRAMES, is_media_folder, load
+
+__all__ = [
+    "IMAGE_SIZE",
+    "N_FRAMES",
+    "Collection",
+    "FrameCache",
+    "TableEncoding",
+    "cache_dir",
+    "is_media_folder",
+    "load",
+    "read_labels",
+    "read_pairs",
+    "save_frames",
+    "write_csv",
+]

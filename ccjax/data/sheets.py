@@ -1,0 +1,181 @@
+"""Between files and grids of text: CSV, TSV, spreadsheets and Parquet in, safe CSV out."""
+
+import csv
+import dataclasses
+import io
+import itertools
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ccjax.data import limits
+from ccjax.errors import InputError
+from ccjax.files import replacing
+
+TEXT = np.dtypes.StringDType()
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
+
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_NEEDS_QUOTES = re.compile(r"[;\t|\r]|^\s|\s$")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sheet:
+    """The rows of a file that are not empty.
+
+    Attributes:
+      name: What messages call the file.
+      cells: (rows, columns) text, with short rows padded.
+      lines: (rows,) each row's number as a spreadsheet shows it.
+      separator: What separated the cells, if the file was text.
+      header: The columns' names, if the format stores them apart from the rows.
+    """
+
+    name: str
+    cells: np.ndarray
+    lines: np.ndarray
+    separator: str = ""
+    header: list[str] | None = None
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Reads a table file of any supported format, without interpreting its cells."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    limits.check(path.stat().st_size, limits.TABLE_BYTES, f"bytes in {path.name}")
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOK_SUFFIXES:
+        return _read_workbook(path)
+    if suffix in PARQUET_SUFFIXES:
+        return _read_parquet(path)
+    return _read_text(path)
+
+
+def frame_sheet(frame: Any, name: str) -> Sheet:
+    """The cells of a pandas DataFrame. An index that has a name or holds text is a column."""
+    if frame.index.name is not None or frame.index.dtype.kind == "O":
+        frame = frame.reset_index(names=frame.index.name or "id", allow_duplicates=True)
+    header, columns = [], []
+    for title, column in frame.items():
+        if len(column) and isinstance(column.iloc[0], np.ndarray | list):
+            raise InputError(
+                f"Column {title!r} of {name} holds lists. To sort embeddings, save them with "
+                "numpy.savez(path, X=embeddings, ids=ids)."
+            )
+        header.append(str(title))
+        columns.append(np.where(column.isna(), "", column.astype(str).to_numpy(object)))
+    cells = np.array(columns, TEXT).T.reshape(frame.shape)
+    return Sheet(name, cells, np.arange(len(cells)) + 1, header=header)
+
+
+def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Writes UTF-8 CSV in one step, so that a failure leaves the old file.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `unescape`,
+    and so every reader here, takes off again.
+    """
+    with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        plain = csv.writer(file, lineterminator="\n")
+        quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        for row in itertools.chain([header], rows):
+            cells = [_escape(cell) if isinstance(cell, str) else cell for cell in row]
+            fragile = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in cells)
+            (quoted if fragile else plain).writerow(cells)
+
+
+def unescape(cell: str) -> str:
+    """The text that `write_csv` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _escape(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def _read_text(path: Path) -> Sheet:
+    import chardet
+    import clevercsv
+
+    content = path.read_bytes()
+    encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    if encoding is None:
+        raise InputError(f"{path.name} is not a text file. Is its extension right?")
+    try:
+        text = content.decode(encoding)
+        sample = "\n".join(line[:2000] for line in text[:200_000].splitlines()[:60])
+        dialect = clevercsv.Sniffer().sniff(sample, ",;\t|") if sample.strip() else None
+        separator = dialect.delimiter if dialect and dialect.delimiter else ","
+        stream = io.StringIO(text, newline="")
+        rows = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        return _gather(path.name, rows, separator)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} mixes text encodings. Save it as UTF-8.") from error
+    except csv.Error as error:
+        raise InputError(
+            f"{path.name}, line {rows.line_num}: {error}. Is a quotation mark left open?"
+        ) from error
+
+
+def _read_workbook(path: Path) -> Sheet:
+    import python_calamine
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+            limits.check(size, limits.TABLE_BYTES, f"unpacked bytes in {path.name}")
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
+            visible = python_calamine.SheetVisibleEnum.Visible
+            tabs = [tab.name for tab in book.sheets_metadata if tab.visible == visible]
+            # Cover notes and summaries are smaller than the data that they describe.
+            tab = max(map(book.get_sheet_by_name, tabs), key=lambda tab: tab.height * tab.width)
+            name = path.name if len(tabs) == 1 else f"{path.name} (sheet {tab.name!r})"
+            limits.check(tab.height * tab.width, limits.CELLS, f"cells in {name}")
+            rows = tab.to_python(skip_empty_area=False)
+    except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path.name} cannot be read as a spreadsheet: {error}") from error
+    return _gather(name, ([_spell(value) for value in row] for row in rows))
+
+
+def _spell(value: Any) -> str:
+    """A workbook stores the id 12 as 12.0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _read_parquet(path: Path) -> Sheet:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+        _check_shape(path.name, file.metadata.num_rows, file.metadata.num_columns)
+        return frame_sheet(file.read().to_pandas(integer_object_nulls=True), path.name)
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from error
+
+
+def _gather(name: str, rows: Iterable[list[str]], separator: str = "") -> Sheet:
+    """Packs rows a block at a time, since Python's strings take several times NumPy's room."""
+    filled = ((line, row) for line, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    blocks, lines, width = [], [], 0
+    while block := list(itertools.islice(filled, 500)):
+        lines += [line for line, _ in block]
+        width = max(width, *(len(row) for _, row in block))
+        _check_shape(name, len(lines), width)
+        blocks.append(np.array([row + [""] * (width - len(row)) for _, row in block], TEXT))
+    cells = np.zeros((len(lines), width), TEXT)
+    for start, packed in zip(itertools.count(0, 500), blocks, strict=False):
+        cells[start : start + len(packed), : packed.shape[1]] = packed
+    return Sheet(name, cells, np.array(lines, int), separator)
+
+
+def _check_shape(name: str, rows: int, columns: int) -> None:
+    limits.check(rows, limits.ITEMS, f"rows in {name}")
+    limits.check(columns, limits.COLUMNS, f"columns in {name}")
+    limits.check(rows * columns, limits.CELLS, f"cells in {name}")
