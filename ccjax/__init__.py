@@ -7,8 +7,10 @@ from typing import Any
 _HOMES = {
     "ActiveClusterer": "ccjax.active",
     "Answer": "ccjax.constraints",
+    "ConstrainedKMedoids": "ccjax.estimators.kmedoids",
     "InconsistentConstraints": "ccjax.errors",
     "InputError": "ccjax.errors",
+    "SearchGaveUp": "ccjax.cluster.assign",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,1 @@
+"""Clusterers: features and constraints in, labels out."""

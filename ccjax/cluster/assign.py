@@ -1,0 +1,208 @@
+"""Assigning must-link groups to clusters at low cost, without breaking a cannot-link.
+
+Greedy assignment can paint itself into a corner. Here a search on the host finds labels that keep
+every cannot-link, once, and the kernels only ever move from such labels to cheaper ones.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ccjax.cluster.colouring import broken, colour
+from ccjax.constraints import Links, inconsistent
+from ccjax.errors import InputError
+from ccjax.geometry.padding import capacity, pad
+
+# With so few clusters, dead ends are common and trying every exchange is cheap.
+_ALWAYS_THOROUGH = 3
+
+
+class SearchGaveUp(InputError):
+    """No clustering that keeps the constraints was found, though one may exist."""
+
+
+class Rivals(NamedTuple):
+    """Cannot-links at a fixed capacity.
+
+    Attributes:
+      groups: (v,) the groups that have cannot-links, padded with a number that no group has.
+      edges: (e, 2) positions in `groups`, padded with (0, 0).
+    """
+
+    groups: jax.Array
+    edges: jax.Array
+
+
+def pack(apart: np.ndarray, n_rows: int) -> Rivals:
+    """Pads the pairs `apart` (m, 2) for a cost matrix of `n_rows` rows."""
+    groups, edges = np.unique(apart, return_inverse=True)
+    n_edges = capacity(len(apart), smallest=1024, growth=4)
+    groups = pad(groups.astype(np.int32), min(2 * n_edges, n_rows), fill=n_rows)
+    return jax.device_put(Rivals(groups, pad(edges.astype(np.int32), n_edges)))
+
+
+def assign(costs: np.ndarray, apart: np.ndarray) -> np.ndarray:
+    """Gives each group a cluster, so that the pairs `apart` differ and the summed cost is low.
+
+    The result is the cheapest possible for two clusters, and a local optimum for more.
+
+    Args:
+      costs: (groups, k) the cost of each group in each cluster.
+      apart: (m, 2) distinct pairs of groups.
+
+    Returns:
+      (groups,) labels. Clusters may be empty.
+
+    Raises:
+      InconsistentConstraints: k clusters are too few. It names pairs of groups.
+      SearchGaveUp: neither labels nor such a proof were found.
+    """
+    labels = feasible_labels(costs, apart)
+    if np.array_equal(labels, costs.argmin(axis=1)):
+        return labels
+    n_rows = capacity(len(costs), smallest=1024, growth=4)
+    padded = pad(costs.astype(np.float32), n_rows)
+    improved = reassign(padded, pack(apart, n_rows), pad(labels, n_rows), thorough=True)
+    return np.array(improved)[: len(costs)]
+
+
+def feasible_labels(costs: np.ndarray, apart: np.ndarray) -> np.ndarray:
+    """The first half of `assign`: labels near the cheapest that keep every cannot-link."""
+    labels, clash = colour(costs, apart)
+    k = costs.shape[1]
+    if len(clash):
+        pairs = apart[np.isin(apart, clash).all(axis=1)].tolist()
+        raise inconsistent(
+            f"These constraints are impossible with n_clusters={k}",
+            [(a, b, False) for a, b in pairs],
+        )
+    if n_broken := broken(labels, apart).sum():
+        raise SearchGaveUp(
+            f"The search gave up: its best split into {k} clusters still breaks {n_broken} "
+            "cannot-link(s). One that keeps them all may exist. Try more clusters."
+        )
+    return labels.astype(np.int32)
+
+
+def workable(links: Links, n_clusters: int) -> tuple[Links, int]:
+    """The nearest problem that has a solution, for callers that must not fail.
+
+    Returns:
+      The links less those that did not fit, and at most as many clusters as there are groups.
+    """
+    n_clusters = min(n_clusters, links.n_groups)
+    labels, _ = colour(np.zeros((links.n_groups, n_clusters), np.int8), links.apart)
+    return links._replace(apart=links.apart[~broken(labels, links.apart)]), n_clusters
+
+
+def fill_empty(labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Gives each empty cluster the costliest group that is not alone. This breaks no constraint."""
+    labels = labels.copy()
+    k = costs.shape[1]
+    for cluster in np.flatnonzero(np.bincount(labels, minlength=k) == 0):
+        accompanied = np.bincount(labels)[labels] > 1
+        labels[np.where(accompanied, costs[np.arange(len(labels)), labels], -1).argmax()] = cluster
+    return labels
+
+
+def cost_of(costs: jax.Array, labels: jax.Array) -> jax.Array:
+    """(groups,) what each group pays in its cluster."""
+    return jnp.take_along_axis(costs, labels[:, None], axis=1, mode="clip")[:, 0]
+
+
+def blocked(rivals: Rivals, labels: jax.Array, k: int) -> jax.Array:
+    """(groups, k) whether a rival of the group is in the cluster."""
+    ends = rivals.groups[rivals.edges]
+    ends = jnp.where(_is_real(rivals.edges)[:, None], ends, len(labels))
+    mask = jnp.zeros((len(labels), k), bool)
+    return mask.at[ends, labels[ends[:, ::-1]]].set(True, mode="drop")
+
+
+@jax.jit
+def reassign(
+    costs: jax.Array, rivals: Rivals, labels: jax.Array, thorough: bool | jax.Array = False
+) -> jax.Array:
+    """From labels that keep the cannot-links to labels that do too and cost no more.
+
+    Args:
+      costs: (groups, k), infinite where a group may not go.
+      rivals: the cannot-links.
+      labels: (groups,) the labels to improve on.
+      thorough: also try exchanging every two clusters along chains of rivals (Kempe chains).
+    """
+    k = costs.shape[1]
+    contested = costs.at[rivals.groups].get(mode="fill", fill_value=0)
+    current = labels.at[rivals.groups].get(mode="fill", fill_value=0)
+    bids = _bid(contested, rivals.edges)
+    bids = jnp.where(bids < 0, current, bids)
+
+    def improve(turn: jax.Array, current: jax.Array) -> jax.Array:
+        # Reflections pair off the clusters, and each two are paired in one of k turns.
+        proposal = jnp.where(turn == 0, bids, (turn - current) % k)
+        return _fuse(contested, rivals.edges, current, proposal)
+
+    n_turns = 1 + k * jnp.logical_or(thorough, k <= _ALWAYS_THOROUGH)
+    current = jax.lax.fori_loop(0, n_turns, improve, current)
+    # Staying put on a tie keeps identical items from emptying a cluster.
+    cheapest = costs.argmin(axis=1)
+    free = jnp.where(cost_of(costs, cheapest) < cost_of(costs, labels), cheapest, labels)
+    return free.at[rivals.groups].set(current, mode="drop")
+
+
+def _is_real(edges: jax.Array) -> jax.Array:
+    return edges[:, 0] != edges[:, 1]
+
+
+def _bid(costs: jax.Array, edges: jax.Array) -> jax.Array:
+    """Each group bids for its cheapest cluster; of two rivals, the one with less to lose yields.
+
+    Returns:
+      (v,) labels without a clash, and -1 for groups that were outbid everywhere.
+    """
+    n_groups, k = costs.shape
+    a, b = edges.T
+
+    def choose(row: jax.Array) -> tuple[jax.Array, jax.Array]:
+        best = row.argmin()
+        regret = jnp.where(jnp.arange(k) == best, jnp.inf, row).min() - row[best]
+        return jnp.where(row[best] < jnp.inf, best, -1), regret
+
+    def one_round(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        costs, _, _ = state
+        bids, regret = jax.vmap(choose)(costs)
+        clash = _is_real(edges) & (bids[a] == bids[b]) & (bids[a] >= 0)
+        loser = jnp.where(clash, jnp.where(regret[a] < regret[b], a, b), n_groups)
+        return costs.at[loser, bids[a]].set(jnp.inf, mode="drop"), bids, clash.any()
+
+    start = (costs, jnp.zeros(n_groups, int), jnp.array(True))
+    return jax.lax.while_loop(lambda state: state[2], one_round, start)[1]
+
+
+def _fuse(costs: jax.Array, edges: jax.Array, labels: jax.Array, proposal: jax.Array) -> jax.Array:
+    """Adopts those independent parts of a proposal that break nothing and lower the cost."""
+    a, b = edges.T
+    real = _is_real(edges)
+    moves = proposal != labels
+    # A group that takes its rival's cluster can move only if the rival does.
+    bound = (proposal[a] == labels[b]) | (proposal[b] == labels[a])
+    part = _components(edges, real & bound & moves[a] & moves[b], len(labels))
+    gain = jnp.where(moves, cost_of(costs, labels) - cost_of(costs, proposal), 0)
+    clashing = jnp.where((real & (proposal[a] == proposal[b]))[:, None], edges, len(labels))
+    gain = gain.at[clashing].set(-jnp.inf, mode="drop")
+    return jnp.where(jax.ops.segment_sum(gain, part, len(labels))[part] > 0, proposal, labels)
+
+
+def _components(edges: jax.Array, active: jax.Array, n_vertices: int) -> jax.Array:
+    """The lowest vertex in each vertex's component of the active edges."""
+
+    def hook_and_jump(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        root, _ = state
+        a, b = root[edges.T]
+        higher = jnp.where(active, jnp.maximum(a, b), n_vertices)
+        hooked = root.at[higher].min(jnp.minimum(a, b), mode="drop")
+        return hooked[hooked], (hooked[hooked] != root).any()
+
+    start = (jnp.arange(n_vertices), active.any())
+    return jax.lax.while_loop(lambda state: state[1], hook_and_jump, start)[0]

@@ -1,0 +1,283 @@
+"""Constrained k-medoids: alternation as in Liu's thesis, and swaps as in FasterPAM.
+
+The loss is the summed distance from each item to its cluster's medoid. Every step keeps all
+constraints, keeps each medoid in its own cluster, and is taken only if the loss falls.
+"""
+
+import dataclasses
+import functools
+from collections import deque
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ccjax import progress
+from ccjax.cluster.assign import (
+    Rivals,
+    blocked,
+    cost_of,
+    feasible_labels,
+    fill_empty,
+    pack,
+    reassign,
+)
+from ccjax.constraints import Links
+from ccjax.geometry.distances import matmul, squared_distances
+from ccjax.geometry.padding import pad
+
+# Candidates scored at once. At most one of them is swapped in.
+_BLOCK = 64
+# Beyond this many items, swaps run on a sample and only alternation sees everything.
+_MOST_SWAPPED = 20_000
+# Swapping ends when this many candidates in a row gained less than the tolerance together.
+_PATIENCE = 4096
+_SWAP_TOLERANCE = 1e-3
+# Distances that one medoid update may compute. It is exact up to the root of this many items.
+_UPDATE_BUDGET = 1 << 24
+
+
+class Medoids(NamedTuple):
+    """A fitted clustering.
+
+    Attributes:
+      labels: (n,) each item's cluster.
+      medoids: (k,) each cluster's central item.
+      losses: the loss at the start and after every step; the last is that of the result.
+      converged: False if `max_iter` ended the fit.
+    """
+
+    labels: np.ndarray
+    medoids: np.ndarray
+    losses: np.ndarray
+    converged: bool
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """What stays fixed during a fit. There are as many group rows as items; the spare cost 0."""
+
+    data: jax.Array
+    group_of: jax.Array
+    rivals: Rivals
+    precomputed: bool = dataclasses.field(metadata={"static": True})
+
+    def distances(self, items: jax.Array) -> jax.Array:
+        """(n, len(items)) distances from every item to these."""
+        if self.precomputed:
+            return self.data[:, items]
+        squares = squared_distances(self.data, self.data[items])
+        return jnp.where(jnp.arange(len(self.data))[:, None] == items, 0, jnp.sqrt(squares))
+
+    def costs(self, items: jax.Array) -> jax.Array:
+        """(groups, len(items)) the same, summed over each group."""
+        return jax.ops.segment_sum(self.distances(items), self.group_of, len(self.data))
+
+
+class Solution(NamedTuple):
+    """Medoids and group labels, with what each group pays now and in its next best cluster."""
+
+    medoids: jax.Array
+    labels: jax.Array
+    paid: jax.Array
+    fallback: jax.Array
+    loss: jax.Array
+
+
+def kmedoids(
+    data: np.ndarray,
+    links: Links,
+    n_clusters: int,
+    rng: np.random.Generator,
+    *,
+    start: np.ndarray | None = None,
+    swaps: bool = True,
+    precomputed: bool = False,
+    max_iter: int = 100,
+) -> Medoids:
+    """Clusters items around `n_clusters` of them, keeping every constraint.
+
+    Args:
+      data: (n, d) normalised points, or (n, n) distances if `precomputed`.
+      links: the constraints, with at least `n_clusters` groups.
+      n_clusters: k.
+      rng: chooses the first medoids and the order of candidates.
+      start: (k,) medoids to continue from.
+      swaps: False leaves only alternation, which is quicker and ends a few per cent higher.
+      precomputed: whether `data` holds distances.
+      max_iter: the most alternations, and the most passes of swaps over all items.
+
+    Raises:
+      InconsistentConstraints, SearchGaveUp: see `assign`.
+    """
+    n_items = len(data)
+    swap_here = swaps and n_items <= _MOST_SWAPPED
+    if start is None and swaps and (len(links.apart) or not swap_here):
+        start = _rough_medoids(data, links, n_clusters, rng, precomputed, max_iter)
+    elif start is None:
+        start = _one_per_group(links, rng)[:n_clusters]
+    arrays = jax.device_put((np.asarray(data, np.float32), links.group_of.astype(np.int32)))
+    problem = Problem(*arrays, pack(links.apart, n_items), precomputed)
+
+    costs = np.asarray(_costs(problem, start.astype(np.int32)))[: links.n_groups]
+    labels = pad(fill_empty(feasible_labels(costs, links.apart), costs), n_items)
+    del costs
+    path = _Descent(settle(problem, _update(problem, labels, n_clusters), labels, False))
+    converged = _alternate(problem, path, max_iter)
+    if swap_here:
+        converged = _swap(problem, path, rng, max_iter) and _alternate(problem, path, max_iter)
+    medoids, labels = jax.device_get(path.best[:2])
+    return Medoids(labels[links.group_of], np.array(medoids), np.array(path.losses), converged)
+
+
+@jax.jit
+def settle(problem: Problem, medoids: jax.Array, labels: jax.Array, thorough: bool) -> Solution:
+    """Reassigns groups to `medoids`. The loss is infinite if one cannot join its own cluster."""
+    own = jnp.eye(len(medoids), dtype=bool)
+    costs = problem.costs(medoids)
+    pinned = costs.at[problem.group_of[medoids]].add(jnp.where(own, 0, jnp.inf))
+    labels = reassign(pinned, problem.rivals, labels, thorough)
+    closed = blocked(problem.rivals, labels, len(medoids)) | own[labels]
+    paid = cost_of(pinned, labels)
+    return Solution(medoids, labels, paid, jnp.where(closed, jnp.inf, costs).min(1), paid.sum())
+
+
+@jax.jit
+def swap_gains(problem: Problem, solution: Solution, candidates: jax.Array) -> jax.Array:
+    """(k, candidates) how much the loss falls if the candidate replaces the medoid.
+
+    This is FastPAM's sum (Schubert and Rousseeuw 2021) over groups. It is exact without
+    constraints. With them it is hopeful, as two rivals may both count on the newcomer.
+    """
+    offered = problem.costs(candidates)
+    paid, fallback = solution.paid[:, None], solution.fallback[:, None]
+    if_kept = jnp.minimum(offered, paid)
+    members = jnp.arange(len(solution.medoids))[:, None] == solution.labels
+    # One product gives each cluster's loss from losing its medoid.
+    orphaned = matmul(members.astype(offered.dtype), jnp.minimum(offered, fallback) - if_kept)
+    gains = matmul(jnp.ones(len(offered)), paid - if_kept) - orphaned
+    # Two medoids cannot come from one group.
+    shared = problem.group_of[solution.medoids][:, None] == problem.group_of[candidates]
+    is_medoid = (solution.medoids[:, None] == candidates).any(axis=0)
+    return jnp.where((shared.any(axis=0) & ~shared) | is_medoid, -jnp.inf, gains)
+
+
+@jax.jit
+def spreads(problem: Problem, labels: jax.Array, candidates: jax.Array) -> jax.Array:
+    """Each candidate's summed distance to the items of its cluster. `candidates` is 2-D."""
+    labels = labels[problem.group_of]
+
+    def one_block(block: jax.Array) -> jax.Array:
+        together = labels[:, None] == labels[block]
+        return matmul(jnp.ones(len(labels)), jnp.where(together, problem.distances(block), 0))
+
+    return jax.lax.map(one_block, candidates)
+
+
+_costs = jax.jit(Problem.costs)
+
+
+class _Descent:
+    """The best solution so far, and the losses on the way to it."""
+
+    def __init__(self, first: Solution) -> None:
+        self.best, self.losses = first, [float(first.loss)]
+
+    def offer(self, solution: Solution) -> bool:
+        better = float(solution.loss) < self.losses[-1]
+        if better:
+            self.best = solution
+            self.losses.append(float(solution.loss))
+        return better
+
+
+def _alternate(problem: Problem, path: _Descent, max_iter: int) -> bool:
+    for _ in progress.bar("Moving medoids", range(max_iter), unit="step"):
+        old, labels = jax.device_get(path.best[:2])
+        medoids = _update(problem, labels, len(old))
+        if (medoids != old).any() and path.offer(settle(problem, medoids, labels, False)):
+            continue
+        if not path.offer(settle(problem, old, labels, True)):
+            return True
+    return False
+
+
+def _swap(problem: Problem, path: _Descent, rng: np.random.Generator, max_iter: int) -> bool:
+    n_items = len(problem.data)
+    blocks = _in_blocks(rng.permutation(n_items))
+    # A small problem is searched until no swap at all helps.
+    tolerance = _SWAP_TOLERANCE * (n_items > _PATIENCE)
+    window = min(len(blocks), _PATIENCE // _BLOCK)
+    recent = deque(path.losses[-1:], maxlen=window + 1)
+    for step in progress.bar("Swapping medoids", range(max_iter * len(blocks)), unit="block"):
+        candidates = blocks[step % len(blocks)]
+        gains = np.asarray(swap_gains(problem, path.best, candidates))
+        cluster, choice = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[cluster, choice] > 0:
+            medoids = np.array(path.best.medoids)
+            medoids[cluster] = candidates[choice]
+            path.offer(settle(problem, medoids, path.best.labels, False))
+        recent.append(path.losses[-1])
+        if len(recent) > window and recent[0] <= recent[-1] * (1 + tolerance):
+            return True
+    return False
+
+
+def _update(problem: Problem, labels: np.ndarray, k: int) -> np.ndarray:
+    """Each cluster's member with the least summed distance to the others."""
+    n_items = len(problem.data)
+    cluster_of = labels[np.asarray(problem.group_of)]
+    candidates = np.arange(n_items)
+    if not problem.precomputed and n_items**2 > _UPDATE_BUDGET:
+        # A medoid lies near its cluster's mean.
+        offsets = np.asarray(_offsets(problem.data, cluster_of, k))
+        candidates = _lowest(offsets, cluster_of, k, max(_UPDATE_BUDGET // (n_items * k), 4))
+    blocks = _in_blocks(candidates)
+    scores = np.asarray(spreads(problem, labels, blocks)).ravel()
+    return blocks.ravel()[_lowest(scores, cluster_of[blocks.ravel()], k, 1)]
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def _offsets(points: jax.Array, labels: jax.Array, k: int) -> jax.Array:
+    """Each point's squared distance from its cluster's mean."""
+    means = jax.ops.segment_sum(points, labels, k) / jnp.bincount(labels, length=k)[:, None]
+    return jnp.sum((points - means[labels]) ** 2, axis=1)
+
+
+def _lowest(scores: np.ndarray, labels: np.ndarray, k: int, count: int) -> np.ndarray:
+    """(k * count,) positions of each cluster's lowest scores; a small cluster repeats its last."""
+    sizes = np.bincount(labels, minlength=k)[:, None]
+    ranks = np.cumsum(sizes, axis=0) - sizes + np.minimum(np.arange(count), sizes - 1)
+    return np.lexsort((scores, labels))[ranks.ravel()]
+
+
+def _in_blocks(items: np.ndarray) -> np.ndarray:
+    return np.resize(items.astype(np.int32), (-(-len(items) // _BLOCK), _BLOCK))
+
+
+def _one_per_group(links: Links, rng: np.random.Generator) -> np.ndarray:
+    """A random item of each group, in random order."""
+    order = rng.permutation(len(links.group_of))
+    return order[np.sort(np.unique(links.group_of[order], return_index=True)[1])]
+
+
+def _rough_medoids(
+    data: np.ndarray,
+    links: Links,
+    k: int,
+    rng: np.random.Generator,
+    precomputed: bool,
+    max_iter: int,
+) -> np.ndarray:
+    """Medoids of a sample without its cannot-links, which would hold early swaps back."""
+    seeds = _one_per_group(links, rng)[:k]
+    others = rng.permutation(np.setdiff1d(np.arange(len(data)), seeds))
+    sample = np.union1d(seeds, others[: max(_MOST_SWAPPED - k, 0)])
+    if len(sample) < len(data):
+        data = data[np.ix_(sample, sample)] if precomputed else data[sample]
+    loose = Links(np.unique(links.group_of[sample], return_inverse=True)[1], links.apart[:0])
+    start = np.searchsorted(sample, seeds)
+    fit = kmedoids(data, loose, k, rng, start=start, precomputed=precomputed, max_iter=max_iter)
+    return sample[fit.medoids]

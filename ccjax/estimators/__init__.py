@@ -1,0 +1,1 @@
+"""The clusterers as scikit-learn estimators whose `fit` takes must-links and cannot-links."""
