@@ -143,7 +143,7 @@ _RANGES = {
     "data.n_frames": (1, 256),
     "encoder.image_size": (14, 1024),
     "learn.steps": (1, 10**6),
-    "learn.batch_size": (4, 1024),
+    "learn.batch_size": (4, 256),
     "learn.learning_rate": (0, 10**6),
     "learn.margin": (0, 100),
     "learn.belief_share": (0, 0.9),

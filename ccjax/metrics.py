@@ -25,6 +25,13 @@ class Scores(NamedTuple):
     f_measure: float
 
 
+def has_class(classes: np.ndarray | None, n_items: int) -> np.ndarray:
+    """Which items have a true class. An empty cell or a NaN is none."""
+    if classes is None:
+        return np.zeros(n_items, bool)
+    return ~np.isnan(classes) if classes.dtype.kind == "f" else classes.astype(str) != ""
+
+
 def purity(classes: ArrayLike, clusters: ArrayLike) -> float:
     """The share of items that belong to their cluster's commonest class."""
     counts = metrics.cluster.contingency_matrix(classes, clusters, sparse=True)

@@ -1,4 +1,4 @@
-"""Finding pretrained checkpoints, and moving tensors between PyTorch's layout and Flax's."""
+"""Finding pretrained checkpoints, and reading PyTorch's layout of tensors into Flax's."""
 
 import logging
 from collections.abc import Mapping
@@ -79,14 +79,3 @@ def from_torch(tensors: Mapping[str, np.ndarray], template: Variables) -> Variab
             raise ValueError(f"{torch_name(path)} has an unexpected shape")
         variables[path] = np.ascontiguousarray(tensor, np.float32)
     return traverse_util.unflatten_dict(variables)
-
-
-def to_torch(variables: Variables) -> dict[str, np.ndarray]:
-    """The inverse of `from_torch`."""
-    tensors = {}
-    for path, value in traverse_util.flatten_dict(variables).items():
-        tensor = np.asarray(value)
-        if path[-1] == "kernel":
-            tensor = tensor.transpose(np.argsort(_TO_FLAX_AXES[tensor.ndim]))
-        tensors[torch_name(path)] = np.ascontiguousarray(tensor)
-    return tensors

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from ccjax.encoders import Embedder, embedder, load
+from ccjax.errors import InputError
+from tests.encoders.tiny import resnet_tensors, tinted_clips, write_encoder
+
+CLIPS = tinted_clips(20, n_frames=2)
+ALL = np.arange(20)
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return load(write_encoder(tmp_path_factory.mktemp("encoder")), 16)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The batches that go through the trunk."""
+    seen, activate = [], embedder.activate
+
+    def counted(network, trunk, frames):
+        seen.append(frames)
+        return activate(network, trunk, frames)
+
+    monkeypatch.setattr(embedder, "activate", counted)
+    return seen
+
+
+def embedder_of(encoder, folder, order=ALL):
+    return Embedder(encoder, CLIPS.frames[order], np.array(CLIPS.fingerprints)[order], folder)
+
+
+def test_a_later_run_embeds_only_what_is_new_in_whatever_order(encoder, tmp_path, passes):
+    whole = embedder_of(encoder, tmp_path / "apart").features(ALL)
+    passes.clear()
+    np.testing.assert_array_equal(embedder_of(encoder, tmp_path).features(ALL[4:]), whole[4:])
+    assert len(passes) == 2
+    reversed_ = embedder_of(encoder, tmp_path, ALL[::-1])
+    np.testing.assert_array_equal(reversed_.features(ALL), whole[::-1])
+    assert len(passes) == 3
+    assert reversed_.features(ALL[:0]).shape == (0, 16)
+
+
+def test_an_interrupted_run_keeps_its_finished_batches(encoder, tmp_path, passes, monkeypatch):
+    pool = embedder.pool
+
+    def interrupted(*arguments):
+        if len(passes) == 3:
+            raise KeyboardInterrupt
+        return pool(*arguments)
+
+    monkeypatch.setattr(embedder, "pool", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        embedder_of(encoder, tmp_path).features(ALL)
+    embedder_of(encoder, tmp_path).features(ALL)
+    assert len(passes) == 4
+
+
+def test_kept_activations_cost_no_second_pass(encoder, tmp_path, passes):
+    embedder_of(encoder, tmp_path).features(ALL, keep_activations=True)
+    again = embedder_of(encoder, tmp_path)
+    assert again.activations(ALL).nbytes == again.activation_bytes
+    assert len(passes) == 3
+
+
+def test_other_weights_in_the_same_folder_do_not_get_stale_features(tmp_path):
+    def features(tensors):
+        return embedder_of(load(write_encoder(tmp_path, tensors), 16), tmp_path).features(ALL)
+
+    tensors = resnet_tensors()
+    assert not np.allclose(features(tensors), features(tensors | {"bn1.bias": np.ones(8)}))
+
+
+def test_a_damaged_cache_is_named(encoder, tmp_path):
+    embedder_of(encoder, tmp_path).features(ALL)
+    next(tmp_path.glob("*features.db")).write_bytes(b"not a database" * 100)
+    with pytest.raises(InputError, match=r"features\.db.*safe to delete"):
+        embedder_of(encoder, tmp_path).features(ALL)
