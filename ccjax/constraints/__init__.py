@@ -2,7 +2,7 @@
 
 from ccjax.constraints.answers import Answer
 from ccjax.constraints.closure import Constraints
-from ccjax.constraints.links import Links, contract, inconsistent
+from ccjax.constraints.links import Links, as_pairs, contract, inconsistent
 from ccjax.constraints.log import AnswerLog
 
-__all__ = ["Answer", "AnswerLog", "Constraints", "Links", "contract", "inconsistent"]
+__all__ = ["Answer", "AnswerLog", "Constraints", "Links", "as_pairs", "contract", "inconsistent"]

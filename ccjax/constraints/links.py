@@ -39,8 +39,8 @@ def contract(
       InputError: a pair is not two item numbers.
       InconsistentConstraints: must-links join the two ends of a cannot-link.
     """
-    together = _as_pairs(must_link, n_items, "must_link")
-    apart = _as_pairs(cannot_link, n_items, "cannot_link")
+    together = as_pairs(must_link, n_items, "must_link")
+    apart = as_pairs(cannot_link, n_items, "cannot_link")
     graph = sparse.csr_array((np.ones(len(together), bool), together.T), shape=(n_items, n_items))
     n_groups, group_of = csgraph.connected_components(graph, directed=False)
     low, high = np.sort(group_of[apart], axis=1).astype(np.int64).T
@@ -61,7 +61,8 @@ def inconsistent(problem: str, pairs: Iterable[tuple[int, int, bool]]) -> Incons
     return InconsistentConstraints(f"{problem}: {', '.join(names)}.", pairs)
 
 
-def _as_pairs(pairs: ArrayLike | None, n_items: int, name: str) -> np.ndarray:
+def as_pairs(pairs: ArrayLike | None, n_items: int, name: str) -> np.ndarray:
+    """Checks that `pairs` are pairs of item numbers, and returns them as an (m, 2) array."""
     if isinstance(pairs, Iterable) and not hasattr(pairs, "shape"):
         pairs = list(pairs)  # Sets and zips are natural ways to hold pairs.
     array = np.asarray([] if pairs is None else pairs)

@@ -1,0 +1,1 @@
+"""Selectors. Each yields pairs, best first; the loop asks the first that is worth asking."""

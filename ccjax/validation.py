@@ -1,0 +1,50 @@
+"""Checks on the arrays and numbers that users hand to the library."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ccjax.errors import InputError
+
+# 8 GB as float32.
+_MOST_SPARSE_CELLS = 2**31
+
+
+def as_features(X: Any) -> np.ndarray:
+    """Returns `X` (NumPy, JAX, pandas, sparse or lists) as a finite (n, d) array of floats."""
+    if sparse.issparse(X):
+        if X.shape[0] * X.shape[-1] > _MOST_SPARSE_CELLS:
+            raise InputError(
+                f"A sparse matrix of shape {X.shape} is too large to make dense. Reduce its columns"
+                " first, for example with scikit-learn's TruncatedSVD."
+            )
+        X = X.astype(np.result_type(X.dtype, np.float32)).toarray()
+    try:
+        features = np.asarray(X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else X)
+        if features.dtype.kind == "c":
+            raise TypeError("they are complex")
+        if features.dtype != np.float32:
+            features = features.astype(np.float32 if features.itemsize <= 2 else np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Features must be real numbers ({error}). ccjax.data.load reads tables that hold text."
+        ) from None
+    if features.ndim != 2 or 0 in features.shape:
+        raise InputError(
+            f"Features must have one row per item and at least one column, not shape"
+            f" {features.shape}."
+        )
+    finite = np.isfinite(features.min(axis=1)) & np.isfinite(features.max(axis=1))
+    if not finite.all():
+        raise InputError(f"Row {finite.argmin()} of the features holds NaN or infinity.")
+    return features
+
+
+def as_count(value: Any, name: str, least: int, most: int) -> int:
+    """Returns `value` as an int, if it is a whole number from `least` to `most`."""
+    whole = isinstance(value, numbers.Integral) or getattr(value, "shape", None) == ()
+    if not whole or isinstance(value, bool) or value % 1 or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+    return int(value)
