@@ -6,11 +6,9 @@ from ccjax.data.constraint_files import read_labels, read_pairs
 from ccjax.data.frame_cache import FrameCache, cache_dir
 from ccjax.data.portable import save_frames
 from ccjax.data.sheets import write_csv
-from ccjax.data.sources import IMAGE_SIZE, N_FRAMES, is_media_folder, load
+from ccjax.data.sources import is_media_folder, load
 
 __all__ = [
-    "IMAGE_SIZE",
-    "N_FRAMES",
     "Collection",
     "FrameCache",
     "TableEncoding",

@@ -134,7 +134,7 @@ class Column:
         )
 
     def _refuse_unread(self, numbers: np.ndarray, complaint: str) -> None:
-        for row in np.flatnonzero(np.isnan(numbers) & (self.cells != "")):
+        for row in np.flatnonzero(np.isnan(numbers) & (self.cells != "")).tolist():
             if not values.is_missing(values.fold(self.cells[row])):
                 self._fail(row, complaint)
 

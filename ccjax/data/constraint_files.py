@@ -113,7 +113,7 @@ def _read_rows(
     rows = list(zip(sheet.lines.tolist(), sheet.cells.tolist(), strict=True))
     if sheet.header is not None:
         rows.insert(0, (0, sheet.header))
-    rows = [(line, row) for line, row in rows if not row[0].startswith("```")]
+    rows = [(line, row) for line, row in rows if any(row[1:]) or row[0][:3] != "```"]
     if not rows:
         raise InputError(f"{sheet.name} is empty. It needs the columns {usual_header}.")
 

@@ -13,7 +13,7 @@ from ccjax.errors import InputError
 _TOP_ROWS = 40
 _SAMPLED_COLUMNS = 200
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt")
-_BRACKETED = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(r"[(\[].*[)\]]|[%$€£]")
 
 
 def find_table(sheet: Sheet, known_names: Iterable[str] = ()) -> tuple[Sheet, list[str]]:
@@ -36,6 +36,11 @@ def find_table(sheet: Sheet, known_names: Iterable[str] = ()) -> tuple[Sheet, li
     if header_row is not None:
         keep &= (cells != header).any(axis=1)  # Files joined end to end repeat their header.
         _refuse_overflow(sheet, header, (cells != "") & keep[:, None])
+    elif start and sheet.separator == "," and cells.shape[1] == 2 and _are_digits(cells[keep]):
+        raise InputError(
+            f"{sheet.name} may hold one column with decimal commas, or two columns without names. "
+            "Write decimal points, or name both columns."
+        )
     used = (header != "") | (cells[keep] != "").any(axis=0)
 
     skipped = [str(sheet.lines[row]) for row in np.flatnonzero(~keep) if row != header_row]
@@ -86,9 +91,13 @@ def _find_header(
 
     below = header + 1
     has_units = below < len(rows) - 1 and not valued[below].any() and wordy[below]
-    if has_units and (words[below] > 1 or any(map(_BRACKETED.fullmatch, rows[below]))):
+    if has_units and (words[below] > 1 or any(map(_UNIT.fullmatch, rows[below]))):
         return header, below + 1
     return header, below
+
+
+def _are_digits(cells: np.ndarray) -> bool:
+    return bool(np.strings.isdigit(np.strings.lstrip(cells[cells != ""], "-")).all())
 
 
 def _is_numbered_header(cells: list[str]) -> bool:

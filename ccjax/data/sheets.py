@@ -23,6 +23,7 @@ SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", *WORKBOOK_SUFFIXES, *PARQUE
 
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_SPACED_NUMBERS = re.compile(r" *[-+.\deE]+( +[-+.\deE]+)+ *")  # As numpy.savetxt writes them.
 _NEEDS_QUOTES = re.compile(r"[;\t|\r]|^\s|\s$")
 
 
@@ -101,17 +102,14 @@ def _escape(text: str) -> str:
 
 def _read_text(path: Path) -> Sheet:
     import chardet
-    import clevercsv
 
     content = path.read_bytes()
-    encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise InputError(f"{path.name} is not a text file. Is its extension right?")
     try:
         text = content.decode(encoding)
-        sample = "\n".join(line[:2000] for line in text[:200_000].splitlines()[:60])
-        dialect = clevercsv.Sniffer().sniff(sample, ",;\t|") if sample.strip() else None
-        separator = dialect.delimiter if dialect and dialect.delimiter else ","
+        separator = _find_separator(text)
         stream = io.StringIO(text, newline="")
         rows = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
         return _gather(path.name, rows, separator)
@@ -121,6 +119,16 @@ def _read_text(path: Path) -> Sheet:
         raise InputError(
             f"{path.name}, line {rows.line_num}: {error}. Is a quotation mark left open?"
         ) from error
+
+
+def _find_separator(text: str) -> str:
+    import clevercsv
+
+    lines = [line[:2000] for line in text[:200_000].replace("\0", "").splitlines()[:60] if line]
+    if lines and _SPACED_NUMBERS.fullmatch(lines[-1]):
+        return " "
+    dialect = clevercsv.Sniffer().sniff("\n".join(lines), ",;\t|") if lines else None
+    return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
 def _read_workbook(path: Path) -> Sheet:

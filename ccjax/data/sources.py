@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ccjax.config import get_config
 from ccjax.data import arrays, portable, sheets, tables
 from ccjax.data.collection import Collection
 from ccjax.data.columns import TableEncoding
 from ccjax.data.frame_cache import FrameCache
 from ccjax.errors import InputError
 
-IMAGE_SIZE = 168
-N_FRAMES = 4
+_DEFAULTS = get_config()
 
 
 def load(
@@ -24,8 +24,8 @@ def load(
     id_column: str | None = None,
     label_column: str | None = None,
     ignore_columns: Sequence[str] = (),
-    image_size: int = IMAGE_SIZE,
-    n_frames: int = N_FRAMES,
+    image_size: int = _DEFAULTS.encoder.image_size,
+    n_frames: int = _DEFAULTS.data.n_frames,
     encoding: TableEncoding | None = None,
 ) -> Collection:
     """Reads a collection.

@@ -63,7 +63,8 @@ def amount(folded: str) -> Amount | None:
         return Amount(np.inf, np.inf)
     if clock := _CLOCK.fullmatch(folded):
         hours, minutes, seconds = map(float, clock.groups("0"))
-        return Amount(*[hours + minutes / 60 + seconds / 3600] * 2, unit=":")
+        hours += minutes / 60 + seconds / 3600
+        return Amount(hours, hours, unit=":")
     match = _AMOUNT.fullmatch(folded.replace("\u2212", "-").replace("\u2019", "'"))
     if not match or (match["sign"] == "(") != (match["tail"] == ")"):
         return None

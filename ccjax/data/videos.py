@@ -70,7 +70,7 @@ def _packets(path: Path) -> Iterator[Any]:
     import av
 
     with av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="ignore") as container:
-        stream = container.streams.best("video")
+        stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise InputError("it has no video that can be decoded")
         limits.check(stream.width * stream.height, limits.VIDEO_PIXELS, "pixels in a frame")
@@ -82,17 +82,18 @@ def _packets(path: Path) -> Iterator[Any]:
 
 
 def _read_timeline(path: Path) -> _Timeline:
-    rows, tick, frame_seconds = [], 1.0, 1.0
+    rows: list[tuple[float, bool, bool]] = []
+    tick, frame_seconds = 1.0, 1.0
     for packet in _packets(path):
         if not rows:
             tick = float(packet.time_base)
             frame_seconds = 1 / float(packet.stream.guessed_rate or 25)
         if packet.is_corrupt:
             logger.warning("%s is damaged; using the part that plays.", path.name)
-        is_shown = not (packet.is_discard or packet.is_corrupt)
-        rows.append((np.nan if packet.pts is None else packet.pts, packet.is_keyframe, is_shown))
+        shows = not (packet.is_discard or packet.is_corrupt)
+        rows.append((np.nan if packet.pts is None else packet.pts, packet.is_keyframe, shows))
         limits.check(len(rows), limits.VIDEO_FRAMES, "frames")
-    if not any(is_shown for *_, is_shown in rows):
+    if not any(shows for *_, shows in rows):
         raise InputError("it has no frames")
     times, is_key, is_shown = map(np.array, zip(*rows, strict=True))
     if np.isnan(times).any():
