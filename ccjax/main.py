@@ -36,7 +36,9 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "decode": Command("Write images or videos as a portable frame tensor.", ("DATA",), ("out",)),
-    "embed": Command("Write the features of DATA as a .npz file.", ("DATA",), ("out",)),
+    "embed": Command(
+        "Write the features of DATA as a .npz file.", ("DATA",), ("out",), ("weights",)
+    ),
     "simulate": Command(
         "Answer from the data's true labels and report. --config alone does this.",
         optional=("workdir",),
@@ -61,6 +63,7 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "workdir": ("DIR", Path, "Where the work is kept. The default is ./NAME.ccjax."),
     "constraints": ("FILE", Path, "Known pairs, with columns id_a,id_b,same."),
     "labels": ("FILE", Path, "Known classes, with columns id,label."),
+    "weights": ("FILE", Path, "Learned weights, as a run leaves them in its workdir."),
     "port": ("P", int, "The port of the page."),
     "terminal": (None, bool, "Ask in the terminal, without a browser."),
 }

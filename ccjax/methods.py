@@ -17,7 +17,11 @@ CLUSTERERS = {
 }
 
 # Each makes a new learner when called, since a learner holds its weights.
-LEARNERS: dict[str, str] = {}
+LEARNERS = {
+    "triplet": "ccjax.learn.plain:triplet",
+    "contrastive": "ccjax.learn.plain:contrastive",
+    "centre": "ccjax.learn.plain:centre",
+}
 
 
 def find(part: str | Callable[..., Any], table: Mapping[str, str], kind: str) -> Any:

@@ -1,0 +1,24 @@
+"""The joint loop of Liu's thesis: constrained k-medoids, nearest and furthest, and triplets.
+
+python -m ccjax.main --config configs/thesis.py --config.data.source=CLIPS --config.n_clusters=9
+
+CLIPS has a folder of UCF-101 videos per class. The figures are in docs/learning.md.
+"""
+
+import ccjax.config
+
+
+def get_config():
+    config = ccjax.config.get_config()
+    config.method = "thesis"
+    config.n_clusters = 10
+    config.budget = 200
+    config.cycle = 40
+    config.data.n_frames = 2
+    config.encoder.name = "resnet18"
+    config.encoder.image_size = 96
+    config.learn.depth = "last"
+    config.learn.steps = 20
+    config.learn.batch_size = 32
+    config.learn.belief_share = 0.0  # The thesis trains only on items that answers mention.
+    return config
