@@ -7,10 +7,18 @@ from typing import Any
 _HOMES = {
     "ActiveClusterer": "ccjax.active",
     "Answer": "ccjax.constraints",
+    "COSC": "ccjax.estimators.spectral",
+    "ConstrainedDBSCAN": "ccjax.estimators.dbscan",
+    "ConstrainedKMeans": "ccjax.estimators.kmeans",
     "ConstrainedKMedoids": "ccjax.estimators.kmedoids",
+    "ConstrainedSpectral": "ccjax.estimators.spectral",
     "InconsistentConstraints": "ccjax.errors",
     "InputError": "ccjax.errors",
     "SearchGaveUp": "ccjax.cluster.assign",
+    "Session": "ccjax.workdir",
+    "SpectralLearning": "ccjax.estimators.spectral",
+    "export": "ccjax.workdir",
+    "predict": "ccjax.workdir",
 }
 __all__ = list(_HOMES)
 

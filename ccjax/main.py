@@ -35,6 +35,21 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "label": Command(
+        "Sort DATA by answering questions on a page. Run it again to go on.",
+        ("DATA",),
+        optional=("workdir", "port", "host", "terminal", "constraints", "labels"),
+    ),
+    "cluster": Command(
+        "Cluster DATA in one shot, under known pairs or labels.",
+        ("DATA",),
+        ("out",),
+        ("constraints", "labels"),
+    ),
+    "export": Command(
+        "Write the labels, answers and report of a workdir.", ("WORKDIR",), ("out",), ("links",)
+    ),
+    "predict": Command("Put new items into a workdir's clusters.", ("WORKDIR", "DATA"), ("out",)),
     "decode": Command("Write images or videos as a portable frame tensor.", ("DATA",), ("out",)),
     "embed": Command(
         "Write the features of DATA as a .npz file.", ("DATA",), ("out",), ("weights",)
@@ -65,6 +80,8 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "labels": ("FILE", Path, "Known classes, with columns id,label."),
     "weights": ("FILE", Path, "Learned weights, as a run leaves them in its workdir."),
     "port": ("P", int, "The port of the page."),
+    "host": ("ADDRESS", str, "Listen beyond this machine. The page then needs a token."),
+    "links": (None, bool, "Also make a folder of links for each cluster."),
     "terminal": (None, bool, "Ask in the terminal, without a browser."),
 }
 

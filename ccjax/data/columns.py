@@ -207,18 +207,22 @@ class TableEncoding:
     """How a table's columns become features. Pass it to `load` to treat new rows alike."""
 
     columns: tuple[ColumnEncoding, ...]
+    id_column: str | None = None
 
     def to_json(self) -> str:
         """Text that `from_json` reads."""
-        return json.dumps({"version": 1, "columns": [vars(column) for column in self.columns]})
+        return json.dumps({"version": 1, **dataclasses.asdict(self)})
 
     @classmethod
     def from_json(cls, text: str) -> "TableEncoding":
         """The encoding that `to_json` wrote."""
-        return cls(tuple(ColumnEncoding(**column) for column in json.loads(text)["columns"]))
+        saved = json.loads(text)
+        return cls(
+            tuple(ColumnEncoding(**column) for column in saved["columns"]), saved["id_column"]
+        )
 
 
-def fit_encoding(columns: Sequence[Column], separator: str) -> TableEncoding:
+def fit_encoding(columns: Sequence[Column], separator: str, id_column: str | None) -> TableEncoding:
     """Learns the scaling of columns of numbers, dates and categories.
 
     A column that could be read two ways follows the other columns. Failing that, a separator
@@ -233,7 +237,9 @@ def fit_encoding(columns: Sequence[Column], separator: str) -> TableEncoding:
         for order in column.date_orders
     }
     day_first = orders.pop() if len(orders) == 1 else None
-    return TableEncoding(tuple(_fit_column(column, mark, day_first) for column in columns))
+    return TableEncoding(
+        tuple(_fit_column(column, mark, day_first) for column in columns), id_column
+    )
 
 
 def _fit_column(column: Column, mark: str, day_first: bool | None) -> ColumnEncoding:

@@ -57,6 +57,8 @@ def read_table(
     if label is not None:
         roles[label] = "label"
     features = [_find(columns, c.name, sheet) for c in encoding.columns] if encoding else []
+    if ids is None and encoding:
+        ids = next((column for column in columns if column.name == encoding.id_column), None)
     if ids is None:
         ids = _guess_id_column([c for c in columns if c not in roles and c not in features])
     if ids is not None:
@@ -70,7 +72,7 @@ def read_table(
             # Evenly spaced values count the rows only if something else describes them.
             roles |= {c: "number" for c in counters if c in free and not _is_counter_name(c)}
         features = [column for column in columns if roles[column] in _FEATURE_KINDS]
-        encoding = fit_encoding(features, sheet.separator)
+        encoding = fit_encoding(features, sheet.separator, ids.name if ids else None)
     roles |= {column: c.kind for column, c in zip(features, encoding.columns, strict=True)}
     notes += _describe({column: roles.get(column, "unknown") for column in columns})
     summary = "".join(f"\n  {note}" for note in notes)

@@ -1,0 +1,57 @@
+"""`ccjax cluster`: clusters in one shot, under known pairs or labels."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from ccjax import data
+from ccjax.config import data_settings
+from ccjax.constraints import contract
+from ccjax.errors import InconsistentConstraints
+from ccjax.estimators.base import Pairs, feasible_links
+from ccjax.workdir import Session, corrections, results
+
+Known = tuple[list[tuple[int, int, bool]], dict[int, str]]
+
+
+def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | None) -> None:
+    """Writes `id,cluster,name,confidence` to `out`. Constraints that clash are refused."""
+    results.refuse_overwriting(out, config.data.source, constraints, labels)
+    collection = data.load(**data_settings(config))
+    pairs, classes = read_known(collection.ids, constraints, labels)
+    implied = [answer[:3] for answer in corrections.label_links(classes)[0]]
+    _refuse_clashes(collection.ids, [*pairs, *implied], config.n_clusters)
+    with Session(collection, None, config) as session:
+        session.add_known(pairs, classes, certain=True)
+        view = session.overview()
+    results.write_labels(out, collection.ids, view.labels, view.confidence, view.names)
+    estimated = "" if config.n_clusters else " (an estimate; --k sets the number)"
+    print(f"Put {len(collection):,} items into {len(view.clusters)} clusters{estimated}: {out}")
+
+
+def read_known(ids: Sequence[str], constraints: Path | None, labels: Path | None) -> Known:
+    """The pairs and labels in the files that were given."""
+    return (
+        data.read_pairs(constraints, ids) if constraints else [],
+        data.read_labels(labels, ids) if labels else {},
+    )
+
+
+def _refuse_clashes(ids: Sequence[str], pairs: Sequence[tuple], n_clusters: int | None) -> None:
+    table = np.array(pairs, int).reshape(-1, 3)
+    links = Pairs(table[table[:, 2] == 1, :2], table[table[:, 2] == 0, :2])
+    try:
+        if n_clusters:
+            feasible_links(len(ids), links, n_clusters)
+        else:
+            contract(len(ids), *links)
+    except InconsistentConstraints as clash:
+        by_id = re.sub(
+            r"link \((\d+), (\d+)\)",
+            lambda pair: f"link ({ids[int(pair[1])]}, {ids[int(pair[2])]})",
+            str(clash).replace("n_clusters=", "--k "),
+        )
+        raise InconsistentConstraints(by_id, clash.pairs) from None

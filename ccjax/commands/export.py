@@ -1,0 +1,14 @@
+"""`ccjax export`: a workdir's labels, answers and report as files."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from ccjax.workdir import results
+
+
+def run(config: ConfigDict, workdir: Path, out: Path, links: bool) -> None:
+    """Exports under the settings that the workdir was last used with."""
+    del config
+    results.export(workdir, out, links=links)
+    print(f"Wrote {', '.join(results.FILES)}{' and the links' if links else ''} to {out}.")

@@ -1,0 +1,141 @@
+"""The page's routes: each parses a request, and calls the session or a view."""
+
+import types
+from typing import Any
+
+import flask
+from werkzeug.exceptions import HTTPException
+
+from ccjax.errors import InputError
+from ccjax.web import guard, previews
+from ccjax.web.views import Json, Views
+from ccjax.workdir import Objection, Session, Stale, results
+from ccjax.workdir.overview import NoSuchCluster
+
+MOST_REQUEST_BYTES = 1_000_000
+_MOST_OBJECTIONS = 24
+
+# The session's methods that the page may call, and the types of their arguments.
+_CORRECTIONS: dict[str, dict[str, Any]] = {
+    "name": {"cluster": int, "name": str},
+    "confirm": {"cluster": int, "items": list, "overrule": bool | None},
+    "move": {"items": list, "cluster": int | None, "overrule": bool | None},
+    "merge": {"cluster": int, "into": int, "overrule": bool | None},
+    "split": {"first": list, "second": list, "overrule": bool | None},
+    "revise": {"answer": int, "same": bool, "overrule": bool | None},
+    "withdraw": {"answer": int},
+}
+
+
+def create_app(session: Session, token: str | None = None) -> flask.Flask:
+    """The page for a session. Without a token it answers only to loopback names."""
+    app = flask.Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES
+    guard.protect(app, token)
+    pictures = previews.Previews(session.collection)
+    views = Views(session, pictures)
+    app.get("/", endpoint="page")(lambda: app.send_static_file("index.html"))
+    _add_readers(app, views)
+    _add_writers(app, session, views)
+    _add_refusals(app, views)
+
+    @app.before_request
+    def refuse_other_collections() -> None:
+        """A tab left open across a restart may number the items differently."""
+        request = flask.request
+        expected = request.headers.get("X-Collection", "")
+        if (expected or request.method == "POST") and expected != views.key:
+            flask.abort(410, "The collection has changed. Reload the page.")
+
+    @app.get("/media/<key>/<int:item>/<any(small, large):size>")
+    def media(key: str, item: int, size: str) -> flask.Response:
+        if key != views.key or not session.has_item(item) or not pictures.has_picture(item):
+            flask.abort(404)
+        content = pictures.encode(item, size)
+        headers = {"Cache-Control": "private, max-age=3600"}
+        return flask.Response(content, headers=headers, mimetype=previews.content_type(content))
+
+    return app
+
+
+def _add_readers(app: flask.Flask, views: Views) -> None:
+    def offset() -> int:
+        return flask.request.args.get("offset", 0, int)
+
+    for view in (views.info, views.state, views.progress, views.covers, views.map):
+        app.get(f"/api/{view.__name__}")(view)
+    app.get("/api/clusters/<int:number>/halves")(views.halves)
+
+    @app.get("/api/clusters")
+    def clusters() -> Json:
+        return views.clusters(offset())
+
+    @app.get("/api/clusters/<int:number>")
+    def cluster(number: int) -> Json:
+        return views.cluster(number, flask.request.args.get("order", ""), offset())
+
+    @app.get("/api/answers")
+    def answers() -> Json:
+        return views.answers(flask.request.args.get("only", ""), offset())
+
+
+def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
+    @app.post("/api/answer")
+    def answer() -> Json:
+        session.tell(*_arguments({"a": int, "b": int, "same": bool | None}).values())
+        return views.state()
+
+    @app.post("/api/undo")
+    def undo() -> Json:
+        session.undo(**_arguments({"step": int}))
+        return views.state()
+
+    @app.post(f"/api/<any({', '.join(_CORRECTIONS)}):action>")
+    def correct(action: str) -> Json:
+        outcome = getattr(session, action)(**_arguments(_CORRECTIONS[action]))
+        return views.state() | {"outcome": outcome}
+
+    if session.workdir is None:
+        return
+    folder = session.workdir.resolve() / "export"
+
+    @app.post("/api/export")
+    def export() -> Json:
+        results.export(session, folder)
+        return views.state() | {"folder": str(folder), "files": results.FILES}
+
+    @app.get("/export/<name>")
+    def download(name: str) -> flask.Response:
+        if name not in results.FILES:
+            flask.abort(404)
+        return flask.send_from_directory(folder, name, as_attachment=True)
+
+
+def _add_refusals(app: flask.Flask, views: Views) -> None:
+    @app.errorhandler(HTTPException)
+    def refuse_request(error: HTTPException) -> tuple[Json, int]:
+        return {"error": error.description}, error.code or 500
+
+    @app.errorhandler(InputError)
+    def refuse_step(error: InputError) -> tuple[Json, int]:
+        reply: Json = {"error": str(error)}
+        if isinstance(error, Objection):
+            shown = [views.entry(entry) for entry in error.entries[:_MOST_OBJECTIONS]]
+            reply |= {"objections": shown, "total": len(error.entries)}
+        return reply, {Objection: 409, Stale: 409, NoSuchCluster: 404}.get(type(error), 400)
+
+
+def _arguments(kinds: dict[str, Any]) -> Json:
+    """The request's fields, if they have exactly these types. Lists hold item numbers."""
+    body = flask.request.get_json()
+    if not isinstance(body, dict):
+        flask.abort(400, "Expected a JSON object.")
+    for name, kind in kinds.items():
+        value = body.get(name)
+        allowed = kind.__args__ if isinstance(kind, types.UnionType) else (kind,)
+        is_missing = name not in body and name != "overrule"
+        if is_missing or type(value) not in allowed:
+            flask.abort(400, f"The field {name} is missing or has the wrong type.")
+        if isinstance(value, list) and any(type(item) is not int for item in value):
+            flask.abort(400, f"The field {name} must list item numbers.")
+    return {name: body.get(name) for name in kinds}

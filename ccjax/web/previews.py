@@ -1,0 +1,120 @@
+"""Pictures and loops that any browser shows, whatever format the items have."""
+
+import collections
+import io
+import itertools
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ccjax.data import Collection, folders, images, videos
+
+SIDES = {"small": 160, "large": 900}
+_CLIP_SIDE, _CLIP_FRAMES, _CLIP_SECONDS = 288, 40, 4
+_TENSOR_FRAME_MS = 350
+_MOST_BYTES = 200_000_000
+
+
+class Previews:
+    """Encodes items on demand, each once, and keeps the most recent in memory.
+
+    A loop is an animated WebP, which plays at once and needs no codec or permission. Everything
+    is encoded afresh from pixels, so no byte of a source file ever reaches the browser.
+    """
+
+    def __init__(self, collection: Collection) -> None:
+        self._files = collection.files
+        self._pixels = collection.pictures if collection.frames is None else collection.frames
+        self._cache: collections.OrderedDict[tuple[int, str], Future[bytes]] = (
+            collections.OrderedDict()
+        )
+        self._n_bytes = 0
+        self._lock = threading.Lock()
+
+    @property
+    def exist(self) -> bool:
+        """Whether any item has a picture."""
+        return self._pixels is not None or self._files is not None
+
+    def has_picture(self, item: int) -> bool:
+        """Whether `encode` has anything to show."""
+        return self._pixels is not None or bool(self._files and self._files[item])
+
+    def is_clip(self, item: int) -> bool:
+        """Whether the item's large preview moves."""
+        if self._files and (file := self._files[item]):
+            return folders.is_video(file)
+        return self._pixels is not None and self._pixels.shape[1] > 1
+
+    def encode(self, item: int, size: str) -> bytes:
+        """A JPEG, PNG or WebP of an item, at one of `SIDES`."""
+        with self._lock:
+            mine: Future[bytes] = Future()
+            result = self._cache.setdefault((item, size), mine)
+            self._cache.move_to_end((item, size))
+        if result is mine:
+            try:
+                mine.set_result(self._render(item, size))
+            except Exception as error:  # Others may be waiting for this result.
+                mine.set_exception(error)
+            self._account(item, size)
+        return result.result()
+
+    def _account(self, item: int, size: str) -> None:
+        with self._lock:
+            if self._cache[item, size].exception():
+                del self._cache[item, size]
+                return
+            self._n_bytes += len(self._cache[item, size].result())
+            while self._n_bytes > _MOST_BYTES and next(iter(self._cache.values())).done():
+                self._n_bytes -= len(self._cache.popitem(last=False)[1].result())
+
+    def _render(self, item: int, size: str) -> bytes:
+        file, side = self._files and self._files[item], SIDES[size]
+        if self._pixels is not None and (size == "small" or not file):
+            frames = [Image.fromarray(np.ascontiguousarray(frame)) for frame in self._pixels[item]]
+            if size == "small" or len(frames) == 1:
+                return _still(frames[len(frames) // 2], side)
+            return _loop([_fitted(frame, _CLIP_SIDE) for frame in frames], _TENSOR_FRAME_MS)
+        assert file
+        if not folders.is_video(file):
+            return _still(images.read_image(file, side), side)
+        if size == "small":
+            return _still(videos.read_video(file, 1, side).frames[0], side)
+        clip = videos.read_video(file, _CLIP_FRAMES, _CLIP_SIDE, _CLIP_SECONDS)
+        return _loop(clip.frames, 1000 * clip.seconds / _CLIP_FRAMES)
+
+
+def content_type(content: bytes) -> str:
+    """The media type of what `encode` returned."""
+    return {b"\x89P": "image/png", b"RI": "image/webp"}.get(content[:2], "image/jpeg")
+
+
+def _fitted(image: Image.Image, side: int) -> Image.Image:
+    """No larger than needed. A few big pixels are enlarged as squares, not as a blur."""
+    if max(image.size) <= 32:
+        return ImageOps.scale(image, side // max(image.size), Image.Resampling.NEAREST)
+    image.thumbnail((side * 3 // 2, side), Image.Resampling.BICUBIC)
+    return image
+
+
+def _still(image: Image.Image, side: int) -> bytes:
+    content = io.BytesIO()
+    if max(image.size) <= 32:
+        _fitted(image, min(side, 480)).save(content, "PNG", compress_level=1)
+    else:
+        _fitted(image, side).save(content, "JPEG", quality=88)
+    return content.getvalue()
+
+
+def _loop(frames: Sequence[Image.Image], milliseconds: float) -> bytes:
+    runs = [list(run) for _, run in itertools.groupby(frames, id)]
+    first, *rest = (run[0] for run in runs)
+    durations = [max(20, round(len(run) * milliseconds)) for run in runs]
+    content = io.BytesIO()
+    options = {"duration": durations if rest else 0, "quality": 75, "method": 0, "kmax": 1}
+    first.save(content, "WEBP", save_all=True, append_images=rest, **options)
+    return content.getvalue()

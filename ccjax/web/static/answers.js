@@ -1,0 +1,39 @@
+// Everything that has been said, newest first, to be changed or withdrawn.
+
+import { get } from "./api.js";
+import { correct } from "./corrections.js";
+import { count, fill, h, pager, segments } from "./dom.js";
+import { pairing } from "./items.js";
+
+const FILTERS = { all: "All", asked: "Asked", set_aside: "Set aside", unsure: "Unsure" };
+const ORIGINS = {
+  answer: "Asked", revise: "Changed", known: "From a file", name: "From naming",
+  move: "From a move", merge: "From a merge", split: "From a split", confirm: "Confirmed",
+};
+
+export function answersView(root) {
+  let only = "all", offset = 0;
+  async function refresh(to = offset) {
+    const listing = await get("answers", { only, offset: to });
+    offset = listing.offset;
+    fill(root,
+      h(".bar", {}, h("h1", {}, count(listing.total, "answer")), h(".spacer"),
+        segments(FILTERS, only, (chosen) => ((only = chosen), refresh(0)))),
+      listing.total ? h(".pairings", {}, listing.answers.map(entry)) : h("p.empty", {}, "None yet."),
+      pager(listing, refresh));
+  }
+  return { refresh };
+}
+
+function entry(answer) {
+  const change = (same, text) =>
+    answer.same !== same &&
+    h("button", { onclick: () => correct("revise", { answer: answer.number, same }) }, text);
+  const origin = answer.set_aside
+    ? h("span.aside", {}, "Set aside: other answers contradict it")
+    : h("span.soft", {}, ORIGINS[answer.origin]);
+  return pairing(answer,
+    h(".about", {}, origin,
+      h(".changes", {}, change(true, "Same"), change(false, "Different"),
+        h("button", { onclick: () => correct("withdraw", { answer: answer.number }) }, "Withdraw"))));
+}

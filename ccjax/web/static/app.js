@@ -1,0 +1,99 @@
+// Starts the page: routes between the views, and keeps them current.
+
+import { answersView } from "./answers.js";
+import { get, page, poll, post, updates } from "./api.js";
+import { askView } from "./ask.js";
+import { clustersView, clusterView } from "./clusters.js";
+import { choices, dialog, fill, h, toast } from "./dom.js";
+import { mapView } from "./map.js";
+
+const VIEWS = { ask: askView, clusters: clustersView, map: mapView, answers: answersView };
+const POLL_MS = 1500;
+const [undoButton, exportButton, notice] =
+  ["undo", "export", "notice"].map((id) => document.getElementById(id));
+
+let view, shownStep;
+
+function route() {
+  const [wanted, number] = location.hash.slice(1).split("/");
+  const name = Object.hasOwn(VIEWS, wanted) ? wanted : "ask";
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  }
+  // Each view gets its own root, so that a late reply cannot draw over the next one.
+  const root = h(".view");
+  fill(document.querySelector("main"), root);
+  view = name === "clusters" && number ? clusterView(root, Number(number)) : VIEWS[name](root);
+  shownStep = page.state.step?.number;
+  view.refresh?.();
+  scrollTo(0, 0);
+}
+
+function showState() {
+  const { step, joined, total, trouble, learning } = page.state;
+  undoButton.disabled = !step;
+  undoButton.title = step ? `Undo: ${step.summary}` : "";
+  document.getElementById("brand").classList.toggle("learning", learning);
+  const joining = joined < total
+    && `${joined.toLocaleString("en")} of ${total.toLocaleString("en")} items are ready. `
+    + "The rest join while you answer.";
+  showNotice(trouble || joining, Boolean(trouble), joined / total);
+  view?.update?.();
+  // Galleries follow what the person does, and do not reshuffle under them as learning goes on.
+  if (view && shownStep !== step?.number) {
+    shownStep = step?.number;
+    view.refresh?.();
+  }
+}
+
+function showNotice(text, isError, share = 0) {
+  Object.assign(notice, { textContent: text, hidden: !text, className: isError ? "error" : "" });
+  notice.style.setProperty("--share", share);
+}
+
+let undoing = false;
+async function undo() {
+  const { step } = page.state;
+  if (!step || undoing) return;
+  undoing = true;
+  await post("undo", { step: step.number }).finally(() => (undoing = false));
+  toast(`Undone: ${step.summary}`);
+}
+
+async function exportAll() {
+  Object.assign(exportButton, { disabled: true, textContent: "Exporting…" });
+  const { folder, files } = await post("export").finally(() =>
+    Object.assign(exportButton, { disabled: false, textContent: "Export" }));
+  const link = (name) => h("li", {}, h("a", { href: `export/${name}`, download: name }, name));
+  await dialog("Exported", (close) => [
+    h("p.soft", {}, "These files are in ", h("code", {}, folder), ". Click one to download it."),
+    h("ul.files", {}, files.map(link)),
+    choices(close, "Close"),
+  ]);
+}
+
+function key(event) {
+  const typing = event.target.matches("input") || document.querySelector("dialog");
+  if (typing || event.repeat || event.altKey) return;
+  const modified = event.ctrlKey || event.metaKey;
+  if (event.key.toLowerCase() === (modified ? "z" : "u")) undo();
+  else if (!modified) view.key?.(event);
+}
+
+async function keepCurrent() {
+  if (!document.hidden) await poll().catch((refusal) => showNotice(refusal.message, true));
+  setTimeout(keepCurrent, POLL_MS);
+}
+
+addEventListener("unhandledrejection", (event) => toast(event.reason.message, true));
+page.info = await get("info");
+document.title = `${page.info.title} · ccjax`;
+document.getElementById("title").textContent = page.info.title;
+updates.addEventListener("state", showState);
+await poll();
+route();
+addEventListener("hashchange", route);
+addEventListener("keydown", key);
+undoButton.onclick = undo;
+exportButton.onclick = exportAll;
+setTimeout(keepCurrent, POLL_MS);

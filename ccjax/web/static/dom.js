@@ -1,0 +1,73 @@
+// Small builders. Strings only ever become text nodes, so users' text cannot turn into markup.
+
+/** An element from "tag.class#id", its properties and its children. */
+export function h(spec, properties = {}, ...children) {
+  const [name, id] = spec.split("#");
+  const [tag, ...classes] = name.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  if (id) element.id = id;
+  const { vars = {}, data = {}, ...rest } = properties;
+  for (const [key, value] of Object.entries(vars)) element.style.setProperty(`--${key}`, value);
+  Object.assign(element.dataset, data);
+  Object.assign(element, rest);
+  return fill(element, ...children);
+}
+
+/** Replaces an element's children, leaving out those that are false or missing. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat().filter((child) => child || child === 0));
+  return element;
+}
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const titleOf = (cluster) => cluster.name || `Cluster ${cluster.number}`;
+
+/** Steps of the golden angle keep any number of hues far apart. */
+export const colourOf = (number) =>
+  `hsl(${(222 + 137.5 * number) % 360} 68% ${[54, 44, 64][number % 3]}%)`;
+export const dot = (number) => h("span.dot", { vars: { colour: colourOf(number) } });
+
+export function segments(options, chosen, onchoose) {
+  const button = ([value, text]) =>
+    h("button", { ariaPressed: String(value === chosen), onclick: () => onchoose(value) }, text);
+  return h(".segments", {}, Object.entries(options).map(button));
+}
+
+/** Previous and next buttons, or nothing when one page holds everything. */
+export function pager({ offset, limit, total }, onturn) {
+  if (total <= limit) return null;
+  const end = Math.min(offset + limit, total);
+  const turn = (to) => () => onturn(to).then(() => scrollTo(0, 0));
+  return h(".pager", {},
+    h("button", { disabled: !offset, onclick: turn(Math.max(0, offset - limit)) }, "Previous"),
+    h("span.soft", {}, `${offset + 1}–${end} of ${total.toLocaleString("en")}`),
+    h("button", { disabled: end === total, onclick: turn(end) }, "Next"));
+}
+
+let toastTimer;
+export function toast(text, isError = false) {
+  const element = document.getElementById("toast");
+  Object.assign(element, { textContent: text, className: isError ? "error" : "", hidden: false });
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.hidden = true), isError ? 9000 : 2500);
+}
+
+/** Shows a dialog. `build` gets a function that closes it with a result; Escape gives null. */
+export function dialog(heading, build) {
+  return new Promise((resolve) => {
+    const box = h("dialog", { onclose: () => close(null) });
+    function close(result) {
+      box.remove();
+      resolve(result);
+    }
+    document.body.append(fill(box, h("h2", {}, heading), build(close)));
+    box.showModal();
+  });
+}
+
+export const choices = (close, cancel, accept) =>
+  h(".choices", {},
+    h("button", { onclick: () => close(null) }, cancel),
+    accept && h("button.primary", { onclick: () => close(true) }, accept));

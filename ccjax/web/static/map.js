@@ -1,0 +1,85 @@
+// A 2-D map of a sample of the items, coloured by cluster.
+
+import { get } from "./api.js";
+import { colourOf, count, dot, fill, h, titleOf } from "./dom.js";
+import { thumb } from "./items.js";
+
+const MARGIN = 28;
+const MOST_TITLES = 40;
+
+export function mapView(root) {
+  const caption = h("span.soft", {}, "Laying out the map…");
+  const canvas = h("canvas", { role: "img", ariaLabel: "Map of the items, coloured by cluster" });
+  const titles = h(".titles");
+  const peek = h(".peek", { hidden: true });
+  const frame = h("#map", {}, canvas, titles, peek);
+  fill(root, h(".bar", {}, h("h1", {}, "Map"), caption), frame);
+
+  let points = [], clusters = new Map(), pointed = null;
+  const place = ({ x, y }) => [
+    MARGIN + x * (frame.clientWidth - 2 * MARGIN),
+    MARGIN + y * (frame.clientHeight - 2 * MARGIN),
+  ];
+
+  function draw() {
+    canvas.width = frame.clientWidth * devicePixelRatio;
+    canvas.height = frame.clientHeight * devicePixelRatio;
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    const radius = (points.length > 300 ? 4 : 7) * (frame.clientWidth < 600 ? 0.7 : 1);
+    for (const point of points) {
+      const faded = pointed && pointed.cluster !== point.cluster;
+      pen.globalAlpha = faded ? 0.15 : 0.35 + 0.55 * point.confidence;
+      pen.fillStyle = colourOf(point.cluster);
+      pen.beginPath();
+      pen.arc(...place(point), radius, 0, 2 * Math.PI);
+      pen.fill();
+    }
+  }
+
+  function title([number, members]) {
+    const middle = (key) => members.map((point) => point[key]).sort((a, b) => a - b)[members.length >> 1];
+    const [x, y] = place({ x: middle("x"), y: middle("y") });
+    const text = clusters.get(number).name || String(number);
+    return h("a", { href: `#clusters/${number}`, vars: { x: `${x}px`, y: `${y}px` } }, dot(number), text);
+  }
+
+  function layOut() {
+    draw();
+    const groups = [...Map.groupBy(points, (point) => point.cluster)];
+    fill(titles, groups.sort((a, b) => b[1].length - a[1].length).slice(0, MOST_TITLES).map(title));
+  }
+
+  function point(event) {
+    const gaps = points.map(place).map(([x, y]) => Math.hypot(x - event.offsetX, y - event.offsetY));
+    const least = Math.min(...gaps);
+    const nearest = least < 20 ? points[gaps.indexOf(least)] : null;
+    if (nearest === pointed) return;
+    pointed = nearest;
+    peek.hidden = !pointed;
+    draw();
+    if (!pointed) return;
+    const [x, y] = place(pointed);
+    peek.style.left = `${Math.max(0, pointed.x < 0.5 ? x + 14 : x - 184)}px`;
+    peek.style.top = `${Math.max(0, Math.min(y - 60, frame.clientHeight - 210))}px`;
+    fill(peek, thumb(pointed), h("strong", {}, dot(pointed.cluster), titleOf(clusters.get(pointed.cluster))));
+  }
+
+  canvas.onpointermove = canvas.onpointerdown = point;
+  // A finger cannot hover, so its tap shows the item and the titles open the clusters.
+  canvas.onpointerup = (event) => {
+    if (pointed && event.pointerType === "mouse") location.hash = `#clusters/${pointed.cluster}`;
+  };
+  new ResizeObserver(layOut).observe(frame);
+
+  async function refresh() {
+    const map = await get("map");
+    points = map.points;
+    clusters = new Map(map.clusters.map((cluster) => [cluster.number, cluster]));
+    const sample = points.length < map.total ? `${points.length.toLocaleString("en")} of ` : "";
+    caption.textContent = `${sample}${count(map.total, "item")}. Alike ones lie close; pale ones are in doubt.`;
+    frame.dataset.points = points.length;
+    layOut();
+  }
+  return { refresh };
+}

@@ -1,0 +1,168 @@
+"""What the page shows, as plain values for JSON."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ccjax.data.compare import as_table, differences
+from ccjax.web.previews import Previews
+from ccjax.workdir import Session
+from ccjax.workdir.overview import Overview
+from ccjax.workdir.store import Entry
+
+Json = dict[str, Any]
+
+_PAGE = {"clusters": 48, "members": 60, "answers": 48}
+_LISTED_COLUMNS, _LISTED_LETTERS = 24, 300
+_MOST_MAPPED = 1500
+
+
+class Views:
+    """Describes a session. No reply grows with the number of items.
+
+    Attributes:
+      key: Changes when item numbers come to mean other items.
+    """
+
+    def __init__(self, session: Session, previews: Previews) -> None:
+        self._session, self._previews = session, previews
+        self._collection = collection = session.collection
+        identity = "\0".join([*collection.ids, *collection.fingerprints])
+        self.key = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+        self._table = None if previews.exist else as_table(collection)
+        self._map_lock = threading.Lock()
+        self._map: tuple[Any, np.ndarray, np.ndarray] | None = None
+
+    def info(self) -> Json:
+        """What stays the same while the server runs."""
+        kind = "pictures" if self._previews.exist else "table" if self._table else "text"
+        header = self._table and self._table.header
+        return {"key": self.key, "title": self._session.title, "kind": kind, "header": header}
+
+    def state(self) -> Json:
+        """The question, and whatever else must be there the moment that a key is pressed."""
+        session = self._session
+        with session.lock:
+            pair, step, revision = session.ask(), session.last_step, session.revision
+        question: Json | None = None
+        if pair:
+            question = {"a": self._item(pair[0], whole=True), "b": self._item(pair[1], whole=True)}
+            if self._table:
+                question["differences"] = differences(self._collection, *pair)
+        joined, total = session.counts
+        return {
+            "question": question,
+            "step": step and step._asdict(),
+            "revision": revision,
+            "joined": joined,
+            "total": total,
+            "learning": session.is_learning,
+            "trouble": session.trouble,
+        }
+
+    def progress(self) -> Json:
+        """What can wait until the question is on screen: when to stop, and what to preload."""
+        upcoming = self._session.upcoming() if self._previews.exist else []
+        progress = self._session.progress()
+        verdict = {"settled": progress.settled, "advice": progress.advice}
+        return progress._asdict() | verdict | {"upcoming": [*map(self._item, upcoming)]}
+
+    def clusters(self, offset: int) -> Json:
+        """A page of the gallery."""
+        view = self._session.overview()
+        numbers, paging = _page(list(view.clusters), offset, _PAGE["clusters"])
+        shown = 6 if self._previews.exist else 3
+        cards = []
+        for number in numbers:
+            typical = view.typical(number)[:shown].tolist()
+            doubtful = [i for i in view.doubtful(number)[: 2 * shown].tolist() if i not in typical]
+            parts = {"typical": typical, "doubtful": doubtful[:shown]}
+            members = {part: [*map(self._item, items)] for part, items in parts.items()}
+            cards.append(_cluster(view, number) | members)
+        return paging | {"clusters": cards}
+
+    def covers(self) -> Json:
+        """Every cluster with one item, to choose from."""
+        view = self._session.overview()
+        return {
+            "clusters": [
+                _cluster(view, number) | {"cover": self._item(view.cover(number))}
+                for number in view.clusters
+            ]
+        }
+
+    def cluster(self, number: int, order: str, offset: int) -> Json:
+        """A page of one cluster's members."""
+        view = self._session.overview()
+        ranked = view.typical(number) if order == "typical" else view.doubtful(number)
+        items, paging = _page(ranked, offset, _PAGE["members"])
+        members = [
+            self._item(item)
+            | {"confidence": float(view.confidence[item]), "settled": view.is_settled(item)}
+            for item in items
+        ]
+        return _cluster(view, number) | paging | {"members": members}
+
+    def halves(self, number: int) -> Json:
+        """A proposed split."""
+        return {"parts": [[*map(self._item, part)] for part in self._session.halves(number)]}
+
+    def answers(self, only: str, offset: int) -> Json:
+        """A page of the answers, newest first."""
+        view = self._session.overview()
+        wanted = {
+            "asked": lambda entry: entry.origin == "answer",
+            "set_aside": lambda entry: entry.answer in view.set_aside,
+            "unsure": lambda entry: entry.answer.same is None,
+        }.get(only)
+        entries, paging = _page([*filter(wanted, view.entries[::-1])], offset, _PAGE["answers"])
+        listed = [self.entry(e) | {"set_aside": e.answer in view.set_aside} for e in entries]
+        return paging | {"answers": listed}
+
+    def entry(self, entry: Entry) -> Json:
+        """One answer with its two items."""
+        i, j, same = entry.answer[:3]
+        items = {"a": self._item(i), "b": self._item(j)}
+        return {"number": entry.number, "origin": entry.origin, "same": same} | items
+
+    def map(self) -> Json:
+        """A sample of the items, placed by t-SNE. The layout stays until the features change."""
+        from ccjax.report.figures import tsne
+
+        view = self._session.overview()
+        with self._map_lock:
+            if self._map is None or self._map[0] is not view.features:
+                # The loop's rows are shuffled, so the first of them are a fair sample.
+                sample = view.items[view.rows[view.items] < _MOST_MAPPED]
+                self._map = view.features, sample, tsne(view.features[view.rows[sample]])
+            _, sample, places = self._map
+        points = [
+            self._item(item)
+            | {"x": x, "y": y, "cluster": int(view.labels[item])}
+            | {"confidence": float(view.confidence[item])}
+            for item, (x, y) in zip(sample, places.round(4).tolist(), strict=True)
+        ]
+        clusters = [_cluster(view, number) for number in view.clusters]
+        return {"points": points, "clusters": clusters, "total": len(view.items)}
+
+    def _item(self, item: int, whole: bool = False) -> Json:
+        columns, letters = (None, 20_000) if whole else (_LISTED_COLUMNS, _LISTED_LETTERS)
+        described: Json = {"item": int(item), "id": self._collection.ids[item][:letters]}
+        if self._table:
+            described["cells"] = [cell[:letters] for cell in self._table.row(item)[:columns]]
+        elif self._previews.has_picture(item):
+            described |= {"picture": True, "clip": self._previews.is_clip(item)}
+        return described
+
+
+def _cluster(view: Overview, number: int) -> Json:
+    return {"number": number, "name": view.names.get(number, ""), "size": len(view.members(number))}
+
+
+def _page(things: Sequence[Any] | np.ndarray, offset: int, limit: int) -> tuple[Any, Json]:
+    offset = max(0, min(offset, (len(things) - 1) // limit * limit))
+    paging = {"offset": offset, "limit": limit, "total": len(things)}
+    return things[offset : offset + limit], paging
