@@ -70,6 +70,8 @@ class Method(NamedTuple):
 METHODS = {
     "default": Method(),
     "thesis": Method("nearest_furthest", "kmedoids", loss="triplet", cycle=20),
+    "thesis_published": Method("clk", "kmedoids_alternate", loss="triplet", cycle=20),
+    "siamese": Method("random", "plain_kmeans", learner="siamese", cycle=20),
 }
 
 

@@ -10,10 +10,26 @@ SELECTORS = {
     "default": "ccjax.query.default:most_useful",
     "nearest_furthest": "ccjax.query.nearest_furthest:nearest_furthest",
     "random": "ccjax.query.random:random_pairs",
+    "clk": "ccjax.query.clk:within_clk_limit",
+    "informative": "ccjax.query.informative:informative",
+    "coherent": "ccjax.query.informative:coherent",
 }
 
 CLUSTERERS = {
     "default": "ccjax.cluster.default:most_probable",
+    "kmedoids": "ccjax.cluster.parts:swapped_kmedoids",
+    "kmedoids_alternate": "ccjax.cluster.parts:alternating_kmedoids",
+    "kmeans": "ccjax.cluster.parts:cop_kmeans",
+    "cosc": "ccjax.cluster.parts:cosc_in_objective",
+    "cosc_adjacency": "ccjax.cluster.parts:cosc_in_adjacency",
+    "spectral": "ccjax.cluster.parts:wang_davidson",
+    "spectral_learning": "ccjax.cluster.parts:kamvar",
+    "dbscan": "ccjax.cluster.parts:density",
+    "plain_kmeans": "ccjax.cluster.baselines:kmeans",
+    "plain_spectral": "ccjax.cluster.baselines:spectral",
+    "plain_dbscan": "ccjax.cluster.baselines:dbscan",
+    "agglomerative": "ccjax.cluster.baselines:agglomerative",
+    "divisive": "ccjax.cluster.baselines:divisive",
 }
 
 # Each makes a new learner when called, since a learner holds its weights.
@@ -21,6 +37,7 @@ LEARNERS = {
     "triplet": "ccjax.learn.plain:triplet",
     "contrastive": "ccjax.learn.plain:contrastive",
     "centre": "ccjax.learn.plain:centre",
+    "siamese": "ccjax.learn.siamese:SiameseLearner",
 }
 
 

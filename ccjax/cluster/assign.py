@@ -35,6 +35,11 @@ class Rivals(NamedTuple):
     edges: jax.Array
 
 
+def padded_shape(points: np.ndarray) -> tuple[int, int]:
+    """The shape at which kernels see `points`: small inputs all share one, and its compilation."""
+    return max(points.shape[0], 128), max(points.shape[1], 16)
+
+
 def pack(apart: np.ndarray, n_rows: int) -> Rivals:
     """Pads the pairs `apart` (m, 2) for a cost matrix of `n_rows` rows."""
     groups, edges = np.unique(apart, return_inverse=True)
@@ -97,13 +102,11 @@ def workable(links: Links, n_clusters: int) -> tuple[Links, int]:
     return links._replace(apart=links.apart[~broken(labels, links.apart)]), n_clusters
 
 
-def fill_empty(labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Gives each empty cluster the costliest group that is not alone. This breaks no constraint."""
+def fill_empty(labels: np.ndarray, paid: np.ndarray, k: int) -> np.ndarray:
+    """Gives each empty cluster the group that pays most and is not alone. No constraint breaks."""
     labels = labels.copy()
-    k = costs.shape[1]
     for cluster in np.flatnonzero(np.bincount(labels, minlength=k) == 0):
-        accompanied = np.bincount(labels)[labels] > 1
-        labels[np.where(accompanied, costs[np.arange(len(labels)), labels], -1).argmax()] = cluster
+        labels[np.where(np.bincount(labels)[labels] > 1, paid, -1).argmax()] = cluster
     return labels
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from ccjax.constraints import Links
 from ccjax.constraints.cliques import cliques_through
 
 _QUICK_MOVES = 1_000
@@ -55,12 +56,24 @@ def broken(labels: np.ndarray, apart: np.ndarray) -> np.ndarray:
 
 
 def adjacency(edges: np.ndarray, n_vertices: int) -> sparse.csr_array:
-    """The symmetric 0/1 matrix of distinct `edges` (m, 2)."""
+    """The symmetric matrix that counts `edges` (m, 2)."""
     ends = np.concatenate([edges, edges[:, ::-1]]).T
     return sparse.csr_array((np.ones(ends.shape[1], np.int32), ends), (n_vertices, n_vertices))
 
 
-def sides(apart: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+def merge_sides(links: Links) -> Links:
+    """What follows with exactly two clusters: a rival's rivals are one group.
+
+    Links that two clusters cannot keep come back unchanged.
+    """
+    own, opposite = _sides(links.apart, links.n_groups)
+    if (own == opposite).any():
+        return links
+    _, merged = np.unique(own, return_inverse=True)
+    return Links(merged[links.group_of], np.unique(np.sort(merged[links.apart], axis=1), axis=0))
+
+
+def _sides(apart: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """With two clusters, a name for each group's side and one for the side opposite.
 
     Groups with the same side must share a cluster. The two names coincide on an odd cycle.
@@ -77,7 +90,7 @@ def _double_cover(apart: np.ndarray, n_groups: int) -> sparse.csr_array:
 
 def _two_colour(costs: np.ndarray, apart: np.ndarray) -> Colouring:
     n_groups = len(costs)
-    own, opposite = sides(apart, n_groups)
+    own, opposite = _sides(apart, n_groups)
     lean = np.bincount(own, costs[:, 0] - costs[:, 1], 2 * n_groups)
     labels = np.where(lean[own] == lean[opposite], own > opposite, lean[own] > lean[opposite])
     cycle: list[int] = []

@@ -21,6 +21,7 @@ from ccjax.cluster.assign import (
     feasible_labels,
     fill_empty,
     pack,
+    padded_shape,
     reassign,
 )
 from ccjax.constraints import Links
@@ -57,7 +58,10 @@ class Medoids(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    """What stays fixed during a fit. There are as many group rows as items; the spare cost 0."""
+    """What stays fixed during a fit.
+
+    There is a group for each row of `data`; spare groups cost nothing and spare rows are in none.
+    """
 
     data: jax.Array
     group_of: jax.Array
@@ -118,18 +122,27 @@ def kmedoids(
         start = _rough_medoids(data, links, n_clusters, rng, precomputed, max_iter)
     elif start is None:
         start = _one_per_group(links, rng)[:n_clusters]
-    arrays = jax.device_put((np.asarray(data, np.float32), links.group_of.astype(np.int32)))
-    problem = Problem(*arrays, pack(links.apart, n_items), precomputed)
+    problem = problem_of(data, links, precomputed)
 
     costs = np.asarray(_costs(problem, start.astype(np.int32)))[: links.n_groups]
-    labels = pad(fill_empty(feasible_labels(costs, links.apart), costs), n_items)
+    labels = feasible_labels(costs, links.apart)
+    labels = fill_empty(labels, costs[np.arange(len(labels)), labels], n_clusters)
+    labels = pad(labels, len(problem.data))
     del costs
-    path = _Descent(settle(problem, _update(problem, labels, n_clusters), labels, False))
+    path = _Descent(settle(problem, _update(problem, labels, n_clusters), labels, False), labels)
     converged = _alternate(problem, path, max_iter)
     if swap_here:
         converged = _swap(problem, path, rng, max_iter) and _alternate(problem, path, max_iter)
     medoids, labels = jax.device_get(path.best[:2])
     return Medoids(labels[links.group_of], np.array(medoids), np.array(path.losses), converged)
+
+
+def problem_of(data: np.ndarray, links: Links, precomputed: bool) -> Problem:
+    n_rows, n_columns = padded_shape(data)
+    shape = n_rows, n_rows if precomputed else n_columns
+    data = np.asarray(data if data.shape == shape else pad(data, *shape), np.float32)
+    group_of = pad(links.group_of.astype(np.int32), n_rows, fill=n_rows)
+    return Problem(*jax.device_put((data, group_of)), pack(links.apart, n_rows), precomputed)
 
 
 @jax.jit
@@ -167,7 +180,7 @@ def swap_gains(problem: Problem, solution: Solution, candidates: jax.Array) -> j
 @jax.jit
 def spreads(problem: Problem, labels: jax.Array, candidates: jax.Array) -> jax.Array:
     """Each candidate's summed distance to the items of its cluster. `candidates` is 2-D."""
-    labels = labels[problem.group_of]
+    labels = labels.at[problem.group_of].get(mode="fill", fill_value=-1)
 
     def one_block(block: jax.Array) -> jax.Array:
         together = labels[:, None] == labels[block]
@@ -180,10 +193,10 @@ _costs = jax.jit(Problem.costs)
 
 
 class _Descent:
-    """The best solution so far, and the losses on the way to it."""
+    """The best solution so far, the losses on the way, and the labels of the last update."""
 
-    def __init__(self, first: Solution) -> None:
-        self.best, self.losses = first, [float(first.loss)]
+    def __init__(self, first: Solution, centred_on: np.ndarray) -> None:
+        self.best, self.losses, self.centred_on = first, [float(first.loss)], centred_on
 
     def offer(self, solution: Solution) -> bool:
         better = float(solution.loss) < self.losses[-1]
@@ -196,16 +209,17 @@ class _Descent:
 def _alternate(problem: Problem, path: _Descent, max_iter: int) -> bool:
     for _ in progress.bar("Moving medoids", range(max_iter), unit="step"):
         old, labels = jax.device_get(path.best[:2])
-        medoids = _update(problem, labels, len(old))
-        if (medoids != old).any() and path.offer(settle(problem, medoids, labels, False)):
-            continue
+        if not np.array_equal(labels, path.centred_on):
+            medoids, path.centred_on = _update(problem, labels, len(old)), labels
+            if (medoids != old).any() and path.offer(settle(problem, medoids, labels, False)):
+                continue
         if not path.offer(settle(problem, old, labels, True)):
             return True
     return False
 
 
 def _swap(problem: Problem, path: _Descent, rng: np.random.Generator, max_iter: int) -> bool:
-    n_items = len(problem.data)
+    n_items = len(_groups(problem))
     blocks = _in_blocks(rng.permutation(n_items))
     # A small problem is searched until no swap at all helps.
     tolerance = _SWAP_TOLERANCE * (n_items > _PATIENCE)
@@ -227,12 +241,12 @@ def _swap(problem: Problem, path: _Descent, rng: np.random.Generator, max_iter: 
 
 def _update(problem: Problem, labels: np.ndarray, k: int) -> np.ndarray:
     """Each cluster's member with the least summed distance to the others."""
-    n_items = len(problem.data)
-    cluster_of = labels[np.asarray(problem.group_of)]
+    cluster_of = labels[_groups(problem)]
+    n_items = len(cluster_of)
     candidates = np.arange(n_items)
     if not problem.precomputed and n_items**2 > _UPDATE_BUDGET:
         # A medoid lies near its cluster's mean.
-        offsets = np.asarray(_offsets(problem.data, cluster_of, k))
+        offsets = np.asarray(_offsets(problem.data[:n_items], cluster_of, k))
         candidates = _lowest(offsets, cluster_of, k, max(_UPDATE_BUDGET // (n_items * k), 4))
     blocks = _in_blocks(candidates)
     scores = np.asarray(spreads(problem, labels, blocks)).ravel()
@@ -251,6 +265,12 @@ def _lowest(scores: np.ndarray, labels: np.ndarray, k: int, count: int) -> np.nd
     sizes = np.bincount(labels, minlength=k)[:, None]
     ranks = np.cumsum(sizes, axis=0) - sizes + np.minimum(np.arange(count), sizes - 1)
     return np.lexsort((scores, labels))[ranks.ravel()]
+
+
+def _groups(problem: Problem) -> np.ndarray:
+    """Each real item's group."""
+    group_of = np.asarray(problem.group_of)
+    return group_of[group_of < len(group_of)]
 
 
 def _in_blocks(items: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ccjax.cluster.assign import feasible_labels
 from ccjax.constraints import Answer, Constraints, Links, contract, inconsistent
-from ccjax.constraints.links import _as_pairs as as_pairs
+from ccjax.constraints.links import as_pairs
 from ccjax.errors import InconsistentConstraints, InputError
 
 METRICS = ("euclidean", "precomputed")
@@ -174,9 +174,7 @@ def _broken(labels: np.ndarray, pairs: Pairs) -> list[tuple[int, int, bool]]:
     broken = []
     for ends, same in zip(pairs, (True, False), strict=True):
         a, b = labels[ends.T]
-        # Noise is no cluster, so two noise items are not together.
-        together = ((a == b) & (a >= 0)) | (ends[:, 0] == ends[:, 1])
-        broken += [(i, j, same) for i, j in ends[together != same].tolist()]
+        broken += [(i, j, same) for i, j in ends[(a == b) != same].tolist()]
     return broken
 
 

@@ -4,8 +4,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from ccjax.cluster import kmedoids as module
-from ccjax.cluster.assign import pack
-from ccjax.cluster.kmedoids import Problem, kmedoids, settle, spreads, swap_gains
+from ccjax.cluster.kmedoids import kmedoids, settle, spreads, swap_gains
 from ccjax.constraints import contract
 
 N, K = 100, 5
@@ -21,7 +20,7 @@ def true_links(n_pairs, seed=0):
 
 
 def problem_of(links):
-    return Problem(POINTS, links.group_of, pack(links.apart, N), False)
+    return module.problem_of(POINTS, links, False)
 
 
 def loss(medoids):
@@ -34,7 +33,7 @@ def swapped(medoids, cluster, item):
 
 def test_swap_gains_are_the_change_in_loss():
     problem, medoids, candidates = problem_of(true_links(0)), np.arange(K), np.arange(10, 74)
-    solution = settle(problem, medoids, np.zeros(N, int), False)
+    solution = settle(problem, medoids, np.zeros(128, int), False)
     expected = [
         [loss(medoids) - loss(swapped(medoids, cluster, item)) for item in candidates]
         for cluster in range(K)
@@ -45,7 +44,7 @@ def test_swap_gains_are_the_change_in_loss():
 def test_spreads_sum_distances_within_clusters():
     blocks = np.arange(128).reshape(2, 64) % N
     expected = (DISTANCES * (CLASSES[:, None] == CLASSES)).sum(axis=0)[blocks]
-    np.testing.assert_allclose(spreads(problem_of(true_links(0)), CLASSES, blocks), expected, 1e-4)
+    np.testing.assert_allclose(spreads(problem_of(true_links(0)), np.resize(CLASSES, 128), blocks), expected, 1e-4)
 
 
 def test_no_swap_improves_the_result():

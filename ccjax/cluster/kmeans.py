@@ -1,0 +1,205 @@
+"""k-means that keeps every constraint (COP-KMeans), or pays for those it breaks (PCK-Means)."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import kmeans_plusplus
+
+from ccjax import progress
+from ccjax.cluster.assign import (
+    Rivals,
+    cost_of,
+    feasible_labels,
+    fill_empty,
+    pack,
+    padded_shape,
+    reassign,
+)
+from ccjax.constraints import Links
+from ccjax.geometry.distances import squared_distances
+from ccjax.geometry.padding import capacity, pad
+
+# k-means++ seeds from a sample of at most this many.
+_MOST_SEEDED = 20_000
+# Of the mean squared distance that centres move, over the features' variance, as in scikit-learn.
+_TOLERANCE = 1e-4
+
+
+class Means(NamedTuple):
+    """A fitted clustering.
+
+    Attributes:
+      labels: (n,) each item's cluster.
+      centres: (k, d).
+      losses: summed squared distances, and any penalties, after each iteration.
+      converged: False if `max_iter` ended the fit.
+    """
+
+    labels: np.ndarray
+    centres: np.ndarray
+    losses: np.ndarray
+    converged: bool
+
+
+class Step(NamedTuple):
+    """One iteration: the old labels' centres, new labels, and what each row pays."""
+
+    centres: jax.Array
+    labels: jax.Array
+    paid: jax.Array
+
+
+class Springs(NamedTuple):
+    """Soft constraints: `edges` (e, 2) between items, and what each pays (e,) if they part.
+
+    A cannot-link has a negative price, and padding none.
+    """
+
+    edges: jax.Array
+    prices: jax.Array
+
+
+def kmeans(
+    points: np.ndarray,
+    links: Links,
+    n_clusters: int,
+    rng: np.random.Generator,
+    *,
+    start: np.ndarray | None = None,
+    n_init: int = 1,
+    max_iter: int = 300,
+) -> Means:
+    """Clusters normalised `points` (n, d) around means, keeping every constraint.
+
+    Args:
+      points: see `normalise`.
+      links: the constraints, with at least `n_clusters` groups.
+      n_clusters: k. No cluster is empty.
+      rng: seeds k-means++.
+      start: (k, d) centres to continue from, in place of `n_init` fresh starts.
+      n_init: the number of starts, of which the best is kept.
+      max_iter: the most iterations of each.
+
+    Raises:
+      InconsistentConstraints, SearchGaveUp: see `assign`.
+    """
+    # A group acts as one heavy point at its mean, plus a scatter that no clustering changes.
+    means, sizes = cluster_means(points, links.group_of)
+    scatter = max(_energy(points).sum() - sizes @ _energy(means), 0)
+    shape = padded_shape(points)
+    rows, weights = jax.device_put((pad(means, *shape), pad(sizes.astype(np.float32), shape[0])))
+    step = functools.partial(hard_step, rows, weights, pack(links.apart, shape[0]), k=n_clusters)
+
+    def fit(centres: np.ndarray) -> Means:
+        costs = np.asarray(_costs(rows, weights, pad(centres, n_clusters, shape[1])))[: len(means)]
+        labels = feasible_labels(costs, links.apart)
+        labels = fill_empty(labels, costs[np.arange(len(labels)), labels], n_clusters)
+        return _iterate(step, pad(labels, shape[0]), means.shape, max_iter)
+
+    seeds = (_seeds(means, sizes, n_clusters, rng) for _ in range(n_init))
+    best = min(map(fit, seeds if start is None else [start]), key=lambda fit: fit.losses[-1])
+    return best._replace(labels=best.labels[links.group_of], losses=best.losses + scatter)
+
+
+def soft_kmeans(
+    points: np.ndarray,
+    must_link: np.ndarray,
+    cannot_link: np.ndarray,
+    start: Means,
+    penalty: float,
+    max_iter: int = 300,
+) -> Means:
+    """Continues from `start`, paying `penalty` for each pair (m, 2) that the labels break."""
+    shape, n_edges = padded_shape(points), len(must_link) + len(cannot_link)
+    edges = np.concatenate([must_link, cannot_link]).astype(np.int32)
+    prices = np.repeat(np.float32([penalty, -penalty]), [len(must_link), len(cannot_link)])
+    size = capacity(n_edges, smallest=1024, growth=4)
+    springs = Springs(pad(edges, size), pad(prices * (edges[:, 0] != edges[:, 1]), size))
+    arrays = pad(points, *shape), pad(np.ones(len(points), np.float32), shape[0]), springs
+    step = functools.partial(soft_step, *jax.device_put(arrays), k=len(start.centres))
+    return _iterate(step, pad(start.labels, shape[0]), points.shape, max_iter)
+
+
+def cluster_means(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean (k, d) and the size (k,) of each cluster."""
+    sizes = np.bincount(labels)
+    shares = (1 / sizes[labels]).astype(points.dtype)
+    return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ points, sizes
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def hard_step(
+    rows: jax.Array, weights: jax.Array, rivals: Rivals, labels: jax.Array, thorough: bool, k: int
+) -> Step:
+    """Moves the centres to their weighted means, then reassigns the rows."""
+    centres = _centres(rows, weights, labels, k)
+    costs = _costs(rows, weights, centres)
+    labels = reassign(costs, rivals, labels, thorough)
+    return Step(centres, labels, cost_of(costs, labels))
+
+
+@functools.partial(jax.jit, static_argnames="k")
+def soft_step(
+    rows: jax.Array, weights: jax.Array, springs: Springs, labels: jax.Array, thorough: bool, k: int
+) -> Step:
+    """The same, with penalties. Of two linked rows only one moves, so the loss cannot rise."""
+    del thorough
+    centres = _centres(rows, weights, labels, k)
+    distances = _costs(rows, weights, centres)
+    ends, prices = springs.edges, springs.prices[:, None]
+    costs = distances.at[ends, labels[ends[:, ::-1]]].add(-prices)
+    best = costs.argmin(axis=1)
+    gain = cost_of(costs, labels) - cost_of(costs, best)
+    a, b = ends.T
+    waits = jnp.where(springs.prices == 0, len(rows), jnp.where(gain[a] < gain[b], a, b))
+    labels = jnp.where(gain.at[waits].set(0, mode="drop") > 0, best, labels)
+    fines = jnp.where((labels[a] == labels[b]) == (springs.prices > 0), 0, jnp.abs(springs.prices))
+    return Step(centres, labels, cost_of(distances, labels).at[a].add(fines))
+
+
+def _centres(rows: jax.Array, weights: jax.Array, labels: jax.Array, k: int) -> jax.Array:
+    sums = jax.ops.segment_sum(rows * weights[:, None], labels, k)
+    return sums / jax.ops.segment_sum(weights, labels, k)[:, None]
+
+
+@jax.jit
+def _costs(rows: jax.Array, weights: jax.Array, centres: jax.Array) -> jax.Array:
+    return weights[:, None] * squared_distances(rows, centres)
+
+
+def _iterate(
+    step: Callable[[np.ndarray, bool], Step],
+    labels: np.ndarray,
+    shape: tuple[int, ...],
+    max_iter: int,
+) -> Means:
+    """Takes cheap steps until they stall, and ends when a thorough one gains nothing either."""
+    n_rows, n_columns = shape
+    losses: list[float] = []
+    last_centres, thorough, converged = np.inf, False, False
+    for _ in progress.bar("Moving centres", range(max_iter), unit="step"):
+        centres, new, paid = map(np.asarray, step(labels, thorough))
+        new = pad(fill_empty(new[:n_rows], paid[:n_rows], len(centres)), len(labels))
+        losses.append(float(paid.sum(dtype=float)))
+        settled = np.sum((centres - last_centres) ** 2) <= _TOLERANCE / n_columns
+        stalled = settled or np.array_equal(new, labels)
+        labels, last_centres = new, centres
+        if converged := bool(stalled and thorough):
+            break
+        thorough = bool(stalled)
+    return Means(labels[:n_rows], np.array(centres[:, :n_columns]), np.array(losses), converged)
+
+
+def _seeds(means: np.ndarray, sizes: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    sample = rng.permutation(len(means))[: max(_MOST_SEEDED, 10 * k)]
+    seed = rng.integers(2**31)
+    return kmeans_plusplus(means[sample], k, sample_weight=sizes[sample], random_state=seed)[0]
+
+
+def _energy(points: np.ndarray) -> np.ndarray:
+    return np.einsum("nd,nd->n", points, points).astype(float)
