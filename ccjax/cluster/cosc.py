@@ -1,4 +1,4 @@
-"""Constrained 1-spectral clustering (COSC; Rangapuram and Hein 2012), for any number of clusters."""
+"""Constrained 1-spectral clustering (COSC; Rangapuram and Hein 2012), by repeated cuts."""
 
 from typing import NamedTuple
 

@@ -34,7 +34,8 @@ def similarity_graph(
       data: (n, d) points, or (n, n) distances if `precomputed`.
       kind: "knn" joins two items if either is among the other's nearest, "mutual_knn" if both
         are, and "full" always. Their weight is Gaussian in the distance, relative to those of
-        both items' furthest such neighbours (Zelnik-Manor and Perona 2004). "epsilon" joins items within `eps`, with weight 1.
+        both items' furthest such neighbours (Zelnik-Manor and Perona 2004). "epsilon" joins
+        items within `eps`, with weight 1.
       n_neighbors: None is about ln n.
       eps: None is the least distance within which nine items in ten have `n_neighbors`.
       sharpness: where density is even, the furthest neighbour weighs exp(-sharpness).

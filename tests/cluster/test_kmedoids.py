@@ -44,7 +44,9 @@ def test_swap_gains_are_the_change_in_loss():
 def test_spreads_sum_distances_within_clusters():
     blocks = np.arange(128).reshape(2, 64) % N
     expected = (DISTANCES * (CLASSES[:, None] == CLASSES)).sum(axis=0)[blocks]
-    np.testing.assert_allclose(spreads(problem_of(true_links(0)), np.resize(CLASSES, 128), blocks), expected, 1e-4)
+    np.testing.assert_allclose(
+        spreads(problem_of(true_links(0)), np.resize(CLASSES, 128), blocks), expected, 1e-4
+    )
 
 
 def test_no_swap_improves_the_result():

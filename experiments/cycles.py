@@ -1,0 +1,113 @@
+"""The thesis's protocol: the loop, with true labels answering, scored after every cycle."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+from sklearn.datasets import make_blobs
+
+import ccjax
+import ccjax.config
+from ccjax import data, metrics
+from ccjax.learn import FineTuner
+from experiments.runner import Run, as_run
+
+
+def base_config(quick: bool) -> ConfigDict:
+    """Settings of the data and the learning, which default to the thesis's way of training."""
+    defaults, config = ccjax.config.get_config(), ConfigDict()
+    config.source = placeholder(str)
+    config.n_frames = 2
+    config.encoder = defaults.encoder
+    config.encoder.name, config.encoder.image_size = "resnet18", 96
+    config.learn = defaults.learn
+    config.learn.depth = "last"  # Given features, a head learns instead.
+    config.learn.steps, config.learn.batch_size = (2, 8) if quick else (20, 32)
+    # It trains on the answered items alone, and keeps whatever comes of it.
+    config.learn.belief_share = config.learn.held_out_share = 0.0
+    return config
+
+
+def load(source: str | None, quick: bool, **options: object) -> data.Collection:
+    """The labelled data at `source`. A quick run without any gets three overlapping blobs."""
+    if source is None and quick:
+        features, classes = make_blobs(90, 12, centers=3, cluster_std=7, random_state=0)
+        return dataclasses.replace(data.load(features), classes=classes)
+    if source is None:
+        raise ccjax.InputError("Say where the data is, with --config.source=PATH.")
+    collection = data.load(source, **options)
+    if collection.classes is None:
+        raise ccjax.InputError(f"{source} has no true labels to answer from.")
+    return collection
+
+
+class Expert:
+    """Answers about pairs from the true classes, wrongly with probability `error_rate`."""
+
+    def __init__(self, classes: np.ndarray, rng: np.random.Generator, error_rate: float = 0):
+        self._classes, self._rng, self._error_rate = classes, rng, error_rate
+
+    def answer(self, loop: ccjax.ActiveClusterer, i: int, j: int) -> None:
+        slips = self._rng.random() < self._error_rate
+        loop.tell(i, j, bool((self._classes[i] == self._classes[j]) != slips))
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """One condition. Calling it with a seed gives the scores at each of `checkpoints`.
+
+    Attributes:
+      learns: whether the features learn as `config.learn` says.
+      measure: further measures of the loop, taken at each checkpoint.
+    """
+
+    collection: data.Collection
+    config: ConfigDict
+    checkpoints: range | tuple[int, ...]
+    selector: str = "nearest_furthest"
+    clusterer: str = "kmedoids_alternate"
+    cycle: int | None = 20
+    learns: bool = False
+    expert: Callable[..., Expert] = Expert
+    measure: Callable[[ccjax.ActiveClusterer], dict[str, float]] = lambda loop: {}
+
+    def default_method(self) -> "Trial":
+        return dataclasses.replace(self, selector="default", clusterer="default", cycle=None)
+
+    def __call__(self, seed: int) -> Run:
+        rng = np.random.default_rng(seed)
+        # Files come sorted by class, and their order must not reach a method.
+        order = rng.permutation(len(self.collection))
+        classes = np.asarray(self.collection.classes)[order]
+        tuner = FineTuner(self.collection, self._settings(seed), order)
+        before = tuner.features()
+        loop = ccjax.ActiveClusterer(
+            before,
+            len(np.unique(classes)),
+            seed,
+            selector=self.selector,
+            clusterer=self.clusterer,
+            learner=tuner if self.learns else None,
+            cycle=self.cycle,
+        )
+        expert, rows, n_asked = self.expert(classes, rng), [], 0
+        for checkpoint in self.checkpoints:
+            while n_asked < checkpoint and (pair := loop.ask()):
+                expert.answer(loop, *pair)
+                n_asked += 1
+            scores = metrics.score(classes, loop.labels())._asdict()
+            rows.append({"questions": checkpoint, "asked": n_asked, **scores, **self.measure(loop)})
+        if self.learns and seed == 0:
+            return as_run(rows, classes=classes, before=before, after=loop.state.features)
+        return as_run(rows)
+
+    def _settings(self, seed: int) -> ConfigDict:
+        settings = ccjax.config.get_config()
+        settings.seed = seed
+        if "learn" in self.config:
+            settings.update(encoder=self.config.encoder.to_dict(), learn=self.config.learn.to_dict())
+        if not self.learns:
+            settings.learn.depth = "off"
+        return settings

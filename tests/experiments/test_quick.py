@@ -1,0 +1,57 @@
+import csv
+
+import numpy as np
+import pytest
+
+from ccjax.learn.siamese import Siamese
+from experiments import genres, networks, open_questions, propagation, runner, thesis
+from tests.encoders.tiny import tinted_clips, write_encoder
+
+
+def results(folder):
+    assert (folder / "figure.png").read_bytes().startswith(b"\x89PNG")
+    with (folder / "results.csv").open(encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if row["measure"] == "ari"]
+    return {row["condition"]: float(row["mean"]) for row in rows}
+
+
+@pytest.mark.parametrize(("module", "n_conditions"), [(thesis, 9), (open_questions, 15)])
+def test_thesis_experiments(tmp_path, module, n_conditions):
+    runner.main(module.get_config, module.experiment, ["--quick", f"--workdir={tmp_path}"])
+    last = results(tmp_path)
+    assert len(last) == n_conditions
+    assert last["default method"] > 0.3
+
+
+def test_propagation_resumes_without_running_again(tmp_path, monkeypatch):
+    arguments = ["--quick", f"--workdir={tmp_path}"]
+    runner.main(propagation.get_config, propagation.experiment, [*arguments, "--only=siamese"])
+    first = results(tmp_path)
+    assert len(first) == 3
+    monkeypatch.delattr(Siamese, "train")
+    runner.main(genres.get_config, propagation.experiment, arguments)
+    assert first.items() <= results(tmp_path).items()
+    assert results(tmp_path)["COSC in objective, propagated"] == 1
+
+
+def test_networks(tmp_path):
+    clips = tinted_clips(n_frames=4)
+    np.savez(tmp_path / "clips.npz", X=clips.frames, y=clips.classes)
+    encoder = write_encoder(tmp_path / "encoder")
+    arguments = [f"--config.{name}={encoder}" for name in ("small", "large")]
+    arguments += ["--quick", f"--workdir={tmp_path}", f"--config.source={tmp_path / 'clips.npz'}"]
+    runner.main(networks.get_config, networks.experiment, arguments)
+    last = results(tmp_path)
+    assert len(last) == 5 and last["small network"] == last["large network"]
+
+
+def test_the_busiest_window_holds_the_motion():
+    clip = np.zeros((2, 20, 20, 3))
+    clip[1, 12:18, 1:7] = 255
+    assert networks.busiest_window(clip, 6) == (12, 1)
+
+
+def test_a_missing_source_is_named(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        runner.main(thesis.get_config, thesis.experiment, [f"--workdir={tmp_path}"])
+    assert "--config.source" in capsys.readouterr().err
