@@ -14,6 +14,7 @@ from ccjax.data import Collection, folders, images, videos
 
 SIDES = {"small": 160, "large": 900}
 _CLIP_SIDE, _CLIP_FRAMES, _CLIP_SECONDS = 288, 40, 4
+_LEAST_SIDE = 96
 _TENSOR_FRAME_MS = 350
 _MOST_BYTES = 200_000_000
 
@@ -50,7 +51,7 @@ class Previews:
         return self._pixels is not None and self._pixels.shape[1] > 1
 
     def encode(self, item: int, size: str) -> bytes:
-        """A JPEG, PNG or WebP of an item, at one of `SIDES`."""
+        """A JPEG or WebP of an item, at one of `SIDES`."""
         with self._lock:
             mine: Future[bytes] = Future()
             result = self._cache.setdefault((item, size), mine)
@@ -90,23 +91,20 @@ class Previews:
 
 def content_type(content: bytes) -> str:
     """The media type of what `encode` returned."""
-    return {b"\x89P": "image/png", b"RI": "image/webp"}.get(content[:2], "image/jpeg")
+    return "image/webp" if content.startswith(b"RIFF") else "image/jpeg"
 
 
 def _fitted(image: Image.Image, side: int) -> Image.Image:
-    """No larger than needed. A few big pixels are enlarged as squares, not as a blur."""
-    if max(image.size) <= 32:
-        return ImageOps.scale(image, side // max(image.size), Image.Resampling.NEAREST)
+    """No larger than needed, and no smaller than a browser can enlarge without streaks."""
+    if max(image.size) < _LEAST_SIDE:
+        return ImageOps.contain(image, (_LEAST_SIDE, _LEAST_SIDE))
     image.thumbnail((side * 3 // 2, side), Image.Resampling.BICUBIC)
     return image
 
 
 def _still(image: Image.Image, side: int) -> bytes:
     content = io.BytesIO()
-    if max(image.size) <= 32:
-        _fitted(image, min(side, 480)).save(content, "PNG", compress_level=1)
-    else:
-        _fitted(image, side).save(content, "JPEG", quality=88)
+    _fitted(image, side).save(content, "JPEG", quality=90, subsampling=0)
     return content.getvalue()
 
 

@@ -72,7 +72,7 @@ def confirm(view: Overview, cluster: int, items: Sequence[int]) -> Change:
 
 
 def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
-    """Links items to another cluster, or to each other for a new one, and parts them from theirs."""
+    """Links items to another cluster, or for a new one to each other, and unlinks the old."""
     items = _checked(view, items)
     hub = items[0] if cluster is None else view.cover(cluster)
     answers, names, disputed = _links(hub, items), [], []

@@ -34,6 +34,6 @@ function entry(answer) {
     : h("span.soft", {}, ORIGINS[answer.origin]);
   return pairing(answer,
     h(".about", {}, origin,
-      h(".changes", {}, change(true, "Same"), change(false, "Different"),
+      h(".changes", {}, change(true, "Make same"), change(false, "Make different"),
         h("button", { onclick: () => correct("withdraw", { answer: answer.number }) }, "Withdraw"))));
 }

@@ -52,7 +52,7 @@ export function askView(root) {
     if (revision !== page.state.revision) {
       revision = page.state.revision;
       clearTimeout(progressTimer);
-      progressTimer = setTimeout(lookAhead, 60);
+      progressTimer = setTimeout(() => lookAhead().catch(() => (revision = null)), 60);
     }
   }
 

@@ -52,6 +52,15 @@ export function clusterView(root, number) {
   const actions = h("#actions");
   let order = "doubtful", offset = 0, cluster;
 
+  // Confirming covers only what has been on the screen.
+  const seen = new Set();
+  const watcher = new IntersectionObserver((sightings) => {
+    for (const { target, isIntersecting } of sightings) {
+      if (isIntersecting) seen.add(Number(target.dataset.item));
+    }
+    showActions();
+  }, { rootMargin: "0px 100% -60px" });
+
   async function refresh(to = offset) {
     try {
       cluster = await get(`clusters/${number}`, { order, offset: to });
@@ -61,6 +70,8 @@ export function clusterView(root, number) {
     }
     offset = cluster.offset;
     selection.clear();
+    seen.clear();
+    watcher.disconnect();
     const orders = { doubtful: "Doubtful first", typical: "Typical first" };
     fill(root,
       h(".bar", {},
@@ -74,11 +85,12 @@ export function clusterView(root, number) {
       gallery(cluster.members, { selection, onchange: showActions, badges: true }),
       pager(cluster, refresh),
       actions);
+    root.querySelectorAll("[data-item]").forEach((element) => watcher.observe(element));
     showActions();
   }
 
   function showActions() {
-    const rest = cluster.members.filter(({ item, settled }) => !settled && !selection.has(item));
+    const rest = cluster.members.filter(({ item, settled }) => !settled && seen.has(item));
     const items = rest.map(({ item }) => item);
     const hint = selection.size ? `${selection.size} selected` : "Select any that do not belong.";
     fill(actions,
@@ -87,7 +99,7 @@ export function clusterView(root, number) {
         ? h("button.primary", { onclick: move }, "Move to…")
         : h("button.primary",
           { disabled: !items.length, onclick: () => correct("confirm", { cluster: number, items }) },
-          items.length ? `Confirm these ${items.length}` : "All confirmed"));
+          items.length ? `Confirm these ${items.length}` : "Nothing to confirm"));
   }
 
   async function move() {

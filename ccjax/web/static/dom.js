@@ -10,8 +10,16 @@ export function h(spec, properties = {}, ...children) {
   const { vars = {}, data = {}, ...rest } = properties;
   for (const [key, value] of Object.entries(vars)) element.style.setProperty(`--${key}`, value);
   Object.assign(element.dataset, data);
-  Object.assign(element, rest);
-  return fill(element, ...children);
+  return fill(assign(element, rest), ...children);
+}
+
+/** Sets properties. Handlers become listeners, which cannot cancel an event by returning false. */
+export function assign(element, properties) {
+  for (const [key, value] of Object.entries(properties)) {
+    if (!key.startsWith("on")) element[key] = value;
+    else if (value) element.addEventListener(key.slice(2), value);
+  }
+  return element;
 }
 
 /** Replaces an element's children, leaving out those that are false or missing. */
@@ -55,7 +63,8 @@ export function toast(text, isError = false) {
 }
 
 /** Shows a dialog. `build` gets a function that closes it with a result; Escape gives null. */
-export function dialog(heading, build) {
+export async function dialog(heading, build) {
+  if (document.querySelector("dialog[open]")) return null; // A double click asked twice.
   return new Promise((resolve) => {
     const box = h("dialog", { onclose: () => close(null) });
     function close(result) {

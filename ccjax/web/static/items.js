@@ -1,7 +1,7 @@
 // Shows items: pictures and clips, texts, or table rows.
 
 import { page } from "./api.js";
-import { h, percent } from "./dom.js";
+import { assign, h, percent } from "./dom.js";
 
 export const mediaUrl = (item, size) => `media/${page.info.key}/${item.item}/${size}`;
 
@@ -9,7 +9,10 @@ const large = new Map();
 
 /** An item's large picture, which starts loading when it is first asked for. */
 export function preload(item) {
-  const image = large.get(item.item) ?? h("img", { src: mediaUrl(item, "large"), alt: item.id });
+  // Beyond a few times its own size, a picture gets harder to recognise, not easier.
+  const onload = () => image.style.setProperty("--most", `${3.5 * image.naturalHeight}px`);
+  const image =
+    large.get(item.item) ?? h("img", { src: mediaUrl(item, "large"), alt: item.id, onload });
   large.delete(item.item);
   large.set(item.item, image);
   if (large.size > 40) large.delete(large.keys().next().value);
@@ -21,6 +24,7 @@ export function stage(item) {
   if (!item.picture) return h(".stage.words", {}, h("p", {}, item.id));
   const image = preload(item);
   const poster = !image.complete && item.clip && h("img", { src: mediaUrl(item, "small"), alt: "" });
+  if (poster) image.addEventListener("load", () => poster.remove());
   return h(".stage", {}, poster, image);
 }
 
@@ -59,7 +63,7 @@ export function gallery(items, { selection, onchange, badges = false } = {}) {
     };
     const onkeydown = (event) => event.key === " " && toggle(event);
     elements.push(element);
-    return Object.assign(element, { role: "checkbox", tabIndex: 0, onclick: toggle, onkeydown });
+    return assign(element, { role: "checkbox", tabIndex: 0, onclick: toggle, onkeydown });
   }
 
   const badge = (item) =>
