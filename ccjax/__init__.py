@@ -17,8 +17,8 @@ _HOMES = {
     "SearchGaveUp": "ccjax.cluster.assign",
     "Session": "ccjax.workdir",
     "SpectralLearning": "ccjax.estimators.spectral",
-    "export": "ccjax.workdir",
-    "predict": "ccjax.workdir",
+    "export": "ccjax.results",
+    "predict": "ccjax.results",
 }
 __all__ = list(_HOMES)
 

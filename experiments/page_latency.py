@@ -25,9 +25,8 @@ _STOPWATCH = """() => {
     window.lap = new Promise((resolve) => {
       const watcher = new MutationObserver(async () => {
         watcher.disconnect();
-        const pictures = [...pair.querySelectorAll(".stage")].map((stage) =>
-          Promise.any([...stage.querySelectorAll("img")].map((image) => image.decode())));
-        await Promise.allSettled(pictures);
+        const pictures = [...pair.querySelectorAll("img:not(.poster)")];
+        await Promise.all(pictures.map((image) => image.decode()));
         await new Promise(requestAnimationFrame);
         resolve({
           milliseconds: performance.now() - press.timeStamp,

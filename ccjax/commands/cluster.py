@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from ccjax import data
+from ccjax import data, results
 from ccjax.config import data_settings
 from ccjax.constraints import contract
 from ccjax.errors import InconsistentConstraints
 from ccjax.estimators.base import Pairs, feasible_links
-from ccjax.workdir import Session, corrections, results
+from ccjax.workdir import Session, corrections
 
 Known = tuple[list[tuple[int, int, bool]], dict[int, str]]
 

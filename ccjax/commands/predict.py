@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from ccjax.workdir import results
+from ccjax import results
 
 
 def run(config: ConfigDict, workdir: Path, out: Path) -> None:

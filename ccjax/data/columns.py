@@ -62,16 +62,15 @@ class Column:
     def readings(self) -> np.ndarray:
         """(n, 2) numbers under a decimal point and under a decimal comma."""
         if self._plain is not None:
-            point_is_proven = any(
-                found is None or np.isnan(found.with_comma)
-                for found in (
-                    values.amount(cell) for cell in self.cells[:20].tolist() if "." in cell
-                )
-            )
-            if point_is_proven:
-                return np.stack([self._plain, np.full(len(self.cells), np.nan)], axis=1)
-            if not (np.strings.find(self.cells, ".") >= 0).any():
-                return np.stack([self._plain] * 2, axis=1)
+            numbers, mark = self._plain
+            if not mark:
+                return np.stack([numbers, numbers], axis=1)
+            # One cell such as 0.5, in which the mark cannot be grouping thousands, settles it.
+            marked = self.cells[np.strings.find(self.cells, mark) >= 0][:50].tolist()
+            if any(
+                found is None or np.isnan(found[:2]).any() for found in map(values.amount, marked)
+            ):
+                return np.where([mark == ".", mark == ","], numbers[:, None], np.nan)
         pairs = [found[:2] if found else (np.nan, np.nan) for found in self._amounts]
         return np.array(pairs)[self._distinct[1]]
 
@@ -139,14 +138,17 @@ class Column:
                 self._fail(row, complaint)
 
     @functools.cached_property
-    def _plain(self) -> np.ndarray | None:
-        """The numbers, if NumPy can read them all: the quick and usual case."""
+    def _plain(self) -> tuple[np.ndarray, str] | None:
+        """The numbers and any decimal mark, if NumPy can read them all: the quick, usual case."""
+        cells = np.where(self.cells == "", "nan", self.cells)
+        found = [sign for sign in ".,_" if (np.strings.find(cells, sign) >= 0).any()]
+        if found not in ([], ["."], [","]) or self._has_codes:
+            return None
         try:
-            numbers = np.where(self.cells == "", "nan", self.cells).astype(float)
+            numbers = (np.strings.replace(cells, ",", ".") if "," in found else cells).astype(float)
         except ValueError:
             return None
-        looks_coded = self._has_codes or (np.strings.find(self.cells, "_") >= 0).any()
-        return None if looks_coded or np.isnan(numbers).all() else numbers
+        return None if np.isnan(numbers).all() else (numbers, "".join(found))
 
     @functools.cached_property
     def _has_codes(self) -> bool:

@@ -21,6 +21,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
 
+_BLOCK = 500
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _SPACED_NUMBERS = re.compile(r" *[-+.\deE]+( +[-+.\deE]+)+ *")  # As numpy.savetxt writes them.
@@ -104,6 +105,7 @@ def _read_text(path: Path) -> Sheet:
     import chardet
 
     content = path.read_bytes()
+    limits.check(content.count(b"\n") - 1, limits.ITEMS, f"rows in {path.name}")
     encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise InputError(f"{path.name} is not a text file. Is its extension right?")
@@ -172,14 +174,14 @@ def _gather(name: str, rows: Iterable[list[str]], separator: str = "") -> Sheet:
     """Packs rows a block at a time, since Python's strings take several times NumPy's room."""
     filled = ((line, row) for line, row in enumerate(rows, 1) if any(map(str.strip, row)))
     blocks, lines, width = [], [], 0
-    while block := list(itertools.islice(filled, 500)):
+    while block := list(itertools.islice(filled, _BLOCK if blocks else 1)):
         lines += [line for line, _ in block]
         width = max(width, *(len(row) for _, row in block))
         _check_shape(name, len(lines), width)
         blocks.append(np.array([row + [""] * (width - len(row)) for _, row in block], TEXT))
     cells = np.zeros((len(lines), width), TEXT)
-    for start, packed in zip(itertools.count(0, 500), blocks, strict=False):
-        cells[start : start + len(packed), : packed.shape[1]] = packed
+    for end, packed in zip(itertools.accumulate(map(len, blocks)), blocks, strict=True):
+        cells[end - len(packed) : end, : packed.shape[1]] = packed
     return Sheet(name, cells, np.array(lines, int), separator)
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import flask
 from werkzeug.exceptions import HTTPException
 
+from ccjax import results
 from ccjax.errors import InputError
 from ccjax.web import guard, previews
 from ccjax.web.views import Json, Views
-from ccjax.workdir import Objection, Session, Stale, results
+from ccjax.workdir import Objection, Session, Stale
 from ccjax.workdir.overview import NoSuchCluster
 
 MOST_REQUEST_BYTES = 1_000_000

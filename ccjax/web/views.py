@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ccjax.data.compare import as_table, differences
+from ccjax.report.figures import tsne
 from ccjax.web.previews import Previews
 from ccjax.workdir import Session
 from ccjax.workdir.overview import Overview
@@ -130,8 +131,6 @@ class Views:
 
     def map(self) -> Json:
         """A sample of the items, placed by t-SNE. The layout stays until the features change."""
-        from ccjax.report.figures import tsne
-
         view = self._session.overview()
         with self._map_lock:
             if self._map is None or self._map[0] is not view.features:

@@ -1,7 +1,6 @@
-"""A person's work on a collection: the loop with its answers saved, corrected and exported."""
+"""A person's work on a collection: the loop with its answers saved, and corrections."""
 
 from ccjax.workdir.corrections import Objection
-from ccjax.workdir.results import export, predict, write_labels
 from ccjax.workdir.session import Session, Stale
 
-__all__ = ["Objection", "Session", "Stale", "export", "predict", "write_labels"]
+__all__ = ["Objection", "Session", "Stale"]

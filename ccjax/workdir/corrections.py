@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 from ccjax.constraints import Answer, Constraints
 from ccjax.constraints.closure import Contradiction
@@ -119,9 +121,6 @@ def split(view: Overview, first: Sequence[int], second: Sequence[int]) -> Change
 
 def halves(view: Overview, cluster: int) -> tuple[list[int], list[int]]:
     """Proposes a split: the most typical items of each of 2-means' halves, the larger first."""
-    from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
-
     members = view.members(cluster)
     members = members[:: 1 + len(members) // _MOST_SPLIT]
     points = view.features[view.rows[members]].astype(float)

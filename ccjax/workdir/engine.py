@@ -122,21 +122,21 @@ class Engine(Executor):
     def _train(self, state: State) -> np.ndarray | None:
         if self._catching_up or not self._can_train() or self._on_trained is None:
             return None
-        self.is_training = True
+        self.is_training, features = True, None
         try:
-            weights = intake.learned_weights(self._config, self._workdir)
-            tuner = self._tuner = self._tuner or intake.open_tuner(
-                self._collection, self._config, weights, self.items
-            )
-            features = tuner(state)
             with _spare_on_failure():
+                weights = intake.learned_weights(self._config, self._workdir)
+                tuner = self._tuner = self._tuner or intake.open_tuner(
+                    self._collection, self._config, weights, self.items
+                )
+                features = tuner(state)
                 if features is not None and self._workdir:
                     tuner.save(self._workdir / intake.WEIGHTS)
                     self._save(features)
                 self._on_trained(state.n_answers)
-            return features
         finally:
             self.is_training = False
+        return features
 
     def _save(self, features: np.ndarray) -> None:
         if self._workdir:

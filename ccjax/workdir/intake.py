@@ -19,7 +19,8 @@ from ccjax.learn import FineTuner
 
 logger = logging.getLogger(__name__)
 
-WEIGHTS = "weights.safetensors"
+# Not the name that a config run uses: what true labels taught must not leak into a person's work.
+WEIGHTS = "learned.safetensors"
 _FEATURES = "features.npz"
 _CHUNK = 16
 

@@ -113,7 +113,7 @@ class Session:
         if self._closing.is_set():
             return
         with self.lock:
-            self._save_checkpoint(self.overview())
+            self._save_checkpoint(self._view)
             self._closing.set()
         if self._pool:
             self._pool.shutdown(wait, cancel_futures=True)
@@ -198,6 +198,8 @@ class Session:
         wanted = {item for answer in answers for item in answer[:2]} | {*hubs.values()}
         if outside := [item for item in wanted if not 0 <= item < len(self.collection)]:
             raise InputError(f"There is no item {outside[0]}.")
+        if not wanted:
+            return
         with self._growing:
             self._intake.take(sorted(wanted))
             self._grow()
@@ -377,7 +379,8 @@ class Session:
 
     def _bring_in_the_rest(self) -> None:
         try:
-            while self._intake.n_waiting and not self._closing.is_set():
+            # The pause lets another thread have the lock, which is not handed out in turn.
+            while self._intake.n_waiting and not self._closing.wait(0.002):
                 with self._growing:
                     self._intake.take_some()
                     doubled = len(self._intake.items) >= 2 * len(self._engine.items)

@@ -62,11 +62,12 @@ async function undo() {
 
 async function exportAll() {
   Object.assign(exportButton, { disabled: true, textContent: "Exporting…" });
-  const { folder, files } = await post("export").finally(() =>
+  const { folder, files, joined, total } = await post("export").finally(() =>
     Object.assign(exportButton, { disabled: false, textContent: "Export" }));
   const link = (name) => h("li", {}, h("a", { href: `export/${name}`, download: name }, name));
   await dialog("Exported", (close) => [
     h("p.soft", {}, "These files are in ", h("code", {}, folder), ". Click one to download it."),
+    joined < total && h("p.aside", {}, "Some items have not joined yet, so they are missing here."),
     h("ul.files", {}, files.map(link)),
     choices(close, "Close"),
   ]);

@@ -11,6 +11,7 @@ const ANSWERS = [
 ];
 // Nobody judges a new pair this fast, so the same answer again is a key that bounced.
 const BOUNCE_MS = 200;
+const ROWS_IN_VIEW = 13;
 
 export function askView(root) {
   const pair = h("#pair");
@@ -26,7 +27,8 @@ export function askView(root) {
 
   async function answer(choice, event) {
     const bounced = previous?.choice === choice && event.timeStamp - previous.at < BOUNCE_MS;
-    if (busy || bounced || !shown || event.detail > 1 && event.timeStamp - shownAt < 300) return;
+    const doubleClicked = event.detail > 1 && event.timeStamp - shownAt < 2 * BOUNCE_MS;
+    if (busy || bounced || doubleClicked || !shown) return;
     previous = { choice, at: event.timeStamp };
     busy = true;
     clearTimeout(progressTimer);
@@ -58,7 +60,7 @@ export function askView(root) {
 
   async function lookAhead() {
     const latest = await get("progress");
-    latest.upcoming.filter((item) => item.picture).forEach(preload);
+    preload(latest.upcoming);
     fill(progress, figures(latest));
   }
 
@@ -82,13 +84,20 @@ const sideBySide = ({ a, b }) =>
 
 function comparison({ a, b, differences }) {
   const rows = page.info.header.map((name, at) => ({ name, at, gap: differences[at] }));
-  if (rows.length > 40) rows.sort((first, second) => second.gap - first.gap);
+  if (rows.length > 2 * ROWS_IN_VIEW) rows.sort((first, second) => second.gap - first.gap);
   const row = ({ name, at, gap }) =>
     h(gap ? "tr.differs" : "tr", { vars: { gap } },
-      h("th", {}, name), h("td", {}, a.cells[at]), h("td", {}, b.cells[at]),
+      h("th", { title: name }, name), h("td", {}, a.cells[at]), h("td", {}, b.cells[at]),
       h("td.gap", {}, h("span")));
-  const head = h("tr", {}, h("td"), h("th", {}, a.id), h("th", {}, b.id), h("td.gap", {}, "Gap"));
-  return h(".comparison", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row))));
+  const head = () =>
+    h("tr", {}, h("td"), h("th", {}, a.id), h("th", {}, b.id), h("td.gap", {}, "Gap"));
+  const table = (part) => h("table", {}, h("thead", {}, head()), h("tbody", {}, part.map(row)));
+  // Many columns go into two halves, with the widest gaps at the top of both if they overflow.
+  const inFirst = (at) => (rows.length > 2 * ROWS_IN_VIEW ? at % 2 === 0 : at < rows.length / 2);
+  const parts = rows.length > ROWS_IN_VIEW && innerWidth > 900
+    ? [true, false].map((first) => rows.filter((_, at) => inFirst(at) === first))
+    : [rows];
+  return h(".comparison", {}, parts.map(table));
 }
 
 function figures(progress) {

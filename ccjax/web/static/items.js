@@ -8,22 +8,34 @@ export const mediaUrl = (item, size) => `media/${page.info.key}/${item.item}/${s
 const large = new Map();
 
 /** An item's large picture, which starts loading when it is first asked for. */
-export function preload(item) {
+function largeImage(item) {
   // Beyond a few times its own size, a picture gets harder to recognise, not easier.
   const onload = () => image.style.setProperty("--most", `${3.5 * image.naturalHeight}px`);
-  const image =
-    large.get(item.item) ?? h("img", { src: mediaUrl(item, "large"), alt: item.id, onload });
+  const onerror = () => large.delete(item.item);
+  const src = mediaUrl(item, "large");
+  const image = large.get(item.item) ?? h("img", { src, alt: item.id, onload, onerror });
   large.delete(item.item);
   large.set(item.item, image);
-  if (large.size > 40) large.delete(large.keys().next().value);
+  if (large.size > 100) large.delete(large.keys().next().value);
   return image;
 }
 
-/** An item as large as its frame allows. A clip shows a still until its loop has arrived. */
+let wanted = [], preloading = false;
+
+/** Loads pictures one by one, so that an answer never queues behind them for a connection. */
+export async function preload(items) {
+  wanted = items.filter((item) => item.picture);
+  if (preloading) return;
+  preloading = true;
+  while (wanted.length) await largeImage(wanted.shift()).decode().catch(() => {});
+  preloading = false;
+}
+
+/** An item as large as its frame allows. Its thumbnail fills in if it is slow to arrive. */
 export function stage(item) {
   if (!item.picture) return h(".stage.words", {}, h("p", {}, item.id));
-  const image = preload(item);
-  const poster = !image.complete && item.clip && h("img", { src: mediaUrl(item, "small"), alt: "" });
+  const image = largeImage(item);
+  const poster = !image.naturalWidth && h("img.poster", { src: mediaUrl(item, "small"), alt: "" });
   if (poster) image.addEventListener("load", () => poster.remove());
   return h(".stage", {}, poster, image);
 }
@@ -31,7 +43,7 @@ export function stage(item) {
 /** A small picture or text. A clip plays while it is pointed at. */
 export function thumb(item) {
   if (!item.picture) {
-    const cells = item.cells && h("span.soft", {}, ` ${item.cells.slice(0, 12).join(" · ")}`);
+    const cells = item.cells?.map((cell, at) => h("span.soft", {}, `\n${page.info.header[at]}: ${cell}`));
     return h(".thumb.words", { title: item.id }, h("span", {}, item.id, cells));
   }
   const image = h("img", { src: mediaUrl(item, "small"), alt: item.id, loading: "lazy" });
@@ -80,7 +92,7 @@ export function gallery(items, { selection, onchange, badges = false } = {}) {
   let result;
   if (page.info.kind === "table") {
     const names = ["id", ...page.info.header.slice(0, items[0]?.cells.length)];
-    const head = h("tr", {}, badges && h("td"), names.map((name) => h("th", {}, name)));
+    const head = h("tr", {}, badges && h("td"), names.map((name) => h("th", { title: name }, name)));
     const table = h("table", {}, h("thead", {}, head), h("tbody", {}, items.map(row)));
     result = h(".rows", {}, table);
   } else {
@@ -95,7 +107,8 @@ const VERDICTS = { true: "same", false: "different", null: "unsure" };
 /** One stored answer: two items with the verdict between them. */
 export function pairing(answer, ...more) {
   const verdict = VERDICTS[answer.same];
+  const sign = h(`span.verdict.${verdict}`, {}, verdict);
+  const { a, b } = answer;
   return h(".pairing", { data: { answer: answer.number } },
-    h(".both", {}, thumb(answer.a), h(`span.verdict.${verdict}`, {}, verdict), thumb(answer.b)),
-    more);
+    h(".both", {}, a.cells ? [sign, gallery([a, b])] : [thumb(a), sign, thumb(b)]), more);
 }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ccjax import data
+from ccjax import data, report
 from ccjax.errors import InputError
 from ccjax.learn import FineTuner
 from ccjax.workdir import intake
@@ -64,8 +64,6 @@ def export(work: Session | str | Path, out: str | Path, *, links: bool = False) 
       out: The folder to write to.
       links: Also make a folder per cluster, of symbolic links to its files.
     """
-    from ccjax import report
-
     if not isinstance(work, Session):
         with _reopen(Path(work).expanduser()) as session:
             return export(session, out, links=links)
