@@ -17,16 +17,17 @@ from experiments.runner import Run, as_run
 
 def base_config(quick: bool) -> ConfigDict:
     """Settings of the data and the learning, which default to the thesis's way of training."""
-    defaults, config = ccjax.config.get_config(), ConfigDict()
+    config = ConfigDict()
     config.source = placeholder(str)
     config.n_frames = 2
-    config.encoder = defaults.encoder
-    config.encoder.name, config.encoder.image_size = "resnet18", 96
-    config.learn = defaults.learn
-    config.learn.depth = "last"  # Given features, a head learns instead.
-    config.learn.steps, config.learn.batch_size = (2, 8) if quick else (20, 32)
-    # It trains on the answered items alone, and keeps whatever comes of it.
-    config.learn.belief_share = config.learn.held_out_share = 0.0
+    config.encoder = ConfigDict({"name": "resnet18", "image_size": 96})
+    config.learn = learn = ConfigDict()
+    learn.depth = "last"  # Given features, a head learns instead.
+    learn.loss = "triplet"
+    learn.steps, learn.batch_size = (2, 8) if quick else (20, 32)
+    learn.learning_rate, learn.margin = 5e-4, 0.5
+    # The thesis trains on the answered items alone, and keeps whatever comes of it.
+    learn.belief_share = learn.held_out_share = 0.0
     return config
 
 

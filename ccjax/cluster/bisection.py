@@ -21,8 +21,9 @@ from ccjax.geometry.graphs import smoothest
 from ccjax.geometry.padding import capacity, pad
 
 _INNER_STEPS = 50
-_STEPS_PER_PENALTY = 3
 _FINAL_STEPS = 20
+# On a large graph, starts from noise are slow and seldom beat the spectral ones.
+_MANY_VERTICES = 2000
 # In mean edge weights.
 _PENALTIES = 0.2 * 2.0 ** np.arange(16)
 # Descent ends after this many steps in a row that lower the best F by less than the tolerance.
@@ -71,7 +72,7 @@ def bisect(
     apart: np.ndarray,
     rng: np.random.Generator,
     *,
-    n_starts: int,
+    n_starts: int | None = None,
     tolerated: int = 0,
 ) -> Split:
     """The lowest normalised cut found that breaks at most `tolerated` cannot-links.
@@ -83,10 +84,12 @@ def bisect(
     cut = Cut(np.stack([upper.row, upper.col], axis=1), upper.data / unit, volumes / unit, apart)
     if len(volumes) == 2:
         return Levels(cut, np.array([0.0, 1.0])).best(0)
+    n_starts = n_starts or (16 if len(volumes) <= _MANY_VERTICES else 4)
     descent = _Descent(cut, _starts(graph, volumes, apart, n_starts, rng))
     penalty = 0.0
+    # More steps at a low penalty would draw every start to the same split.
     for penalty in progress.bar("Cutting", _PENALTIES * (len(apart) > tolerated), unit="penalty"):
-        if descent.run(penalty, _STEPS_PER_PENALTY).n_broken <= tolerated:
+        if descent.run(penalty, n_steps=1).n_broken <= tolerated:
             break
     descent.run(penalty, _FINAL_STEPS)
     if len(apart) and not tolerated:

@@ -11,7 +11,6 @@ from ccjax.cluster.colouring import broken, merge_sides
 from ccjax.constraints import Links
 from ccjax.geometry.graphs import degrees, quotient
 
-N_STARTS = 8
 # A cut gains from sharp weights, on which eigenvectors would gather around outliers.
 SHARPNESS = 4.0
 
@@ -29,7 +28,7 @@ def cosc(
     links: Links,
     n_clusters: int,
     rng: np.random.Generator,
-    n_starts: int = N_STARTS,
+    n_starts: int | None = None,
 ) -> np.ndarray:
     """Splits a similarity graph (n, n) again and again, and returns labels that keep `links`.
 
@@ -68,7 +67,7 @@ def _halve(
     inside: np.ndarray,
     parts: int,
     rng: np.random.Generator,
-    n_starts: int,
+    n_starts: int | None,
 ) -> _Halves | None:
     members = np.flatnonzero(inside)
     if len(members) < 2:

@@ -35,8 +35,10 @@ _MOST_SWAPPED = 20_000
 # Swapping ends when this many candidates in a row gained less than the tolerance together.
 _PATIENCE = 4096
 _SWAP_TOLERANCE = 1e-3
-# Distances that one medoid update may compute. It is exact up to the root of this many items.
+# Distances that one medoid update may compute. Past that, it tries only a shortlist.
 _UPDATE_BUDGET = 1 << 24
+_SHORTEST_LIST = 64
+_ALL = slice(None)
 
 
 class Medoids(NamedTuple):
@@ -68,15 +70,16 @@ class Problem:
     rivals: Rivals
     precomputed: bool = dataclasses.field(metadata={"static": True})
 
-    def distances(self, items: jax.Array) -> jax.Array:
-        """(n, len(items)) distances from every item to these."""
+    def distances(self, items: jax.Array, sources: jax.Array | slice = _ALL) -> jax.Array:
+        """(len(sources), len(items)) distances, by default from every row."""
+        numbers = jnp.arange(len(self.data))[sources, None]
         if self.precomputed:
-            return self.data[:, items]
-        squares = squared_distances(self.data, self.data[items])
-        return jnp.where(jnp.arange(len(self.data))[:, None] == items, 0, jnp.sqrt(squares))
+            return self.data[numbers, items]
+        squares = squared_distances(self.data[sources], self.data[items])
+        return jnp.where(numbers == items, 0, jnp.sqrt(squares))
 
     def costs(self, items: jax.Array) -> jax.Array:
-        """(groups, len(items)) the same, summed over each group."""
+        """(groups, len(items)) distances from every row, summed over each group."""
         return jax.ops.segment_sum(self.distances(items), self.group_of, len(self.data))
 
 
@@ -178,13 +181,29 @@ def swap_gains(problem: Problem, solution: Solution, candidates: jax.Array) -> j
 
 
 @jax.jit
-def spreads(problem: Problem, labels: jax.Array, candidates: jax.Array) -> jax.Array:
-    """Each candidate's summed distance to the items of its cluster. `candidates` is 2-D."""
-    labels = labels.at[problem.group_of].get(mode="fill", fill_value=-1)
+def spreads(
+    problem: Problem, labels: jax.Array, candidates: jax.Array, members: jax.Array
+) -> jax.Array:
+    """Each candidate's summed distance to the items of its cluster.
+
+    Args:
+      problem: the items.
+      labels: (rows,) each group's cluster.
+      candidates: (blocks, _BLOCK) items, sorted by cluster.
+      members: (tiles, _BLOCK) every item once, sorted by cluster and padded with -1. A block
+        visits only the tiles of its own clusters.
+    """
+    labels = labels[problem.group_of]
+    member_labels = jnp.where(members < 0, len(labels), labels[members])
 
     def one_block(block: jax.Array) -> jax.Array:
-        together = labels[:, None] == labels[block]
-        return matmul(jnp.ones(len(labels)), jnp.where(together, problem.distances(block), 0))
+        def add_tile(tile: jax.Array, sums: jax.Array) -> jax.Array:
+            together = member_labels[tile, :, None] == labels[block]
+            return sums + jnp.where(together, problem.distances(block, members[tile]), 0).sum(0)
+
+        first = jnp.sum(member_labels[:, -1] < labels[block].min())
+        last = jnp.sum(member_labels[:, 0] <= labels[block].max())
+        return jax.lax.fori_loop(first, last, add_tile, jnp.zeros(len(block)))
 
     return jax.lax.map(one_block, candidates)
 
@@ -220,7 +239,7 @@ def _alternate(problem: Problem, path: _Descent, max_iter: int) -> bool:
 
 def _swap(problem: Problem, path: _Descent, rng: np.random.Generator, max_iter: int) -> bool:
     n_items = len(_groups(problem))
-    blocks = _in_blocks(rng.permutation(n_items))
+    blocks = np.resize(rng.permutation(n_items).astype(np.int32), (-(-n_items // _BLOCK), _BLOCK))
     # A small problem is searched until no swap at all helps.
     tolerance = _SWAP_TOLERANCE * (n_items > _PATIENCE)
     window = min(len(blocks), _PATIENCE // _BLOCK)
@@ -243,14 +262,18 @@ def _update(problem: Problem, labels: np.ndarray, k: int) -> np.ndarray:
     """Each cluster's member with the least summed distance to the others."""
     cluster_of = labels[_groups(problem)]
     n_items = len(cluster_of)
-    candidates = np.arange(n_items)
-    if not problem.precomputed and n_items**2 > _UPDATE_BUDGET:
+    candidates = members = np.argsort(cluster_of, kind="stable").astype(np.int32)
+    n_tiles = n_blocks = -(-len(problem.data) // _BLOCK)
+    shortlist = max(_UPDATE_BUDGET // n_items, _SHORTEST_LIST)
+    if not problem.precomputed and k * shortlist < n_items:
         # A medoid lies near its cluster's mean.
         offsets = np.asarray(_offsets(problem.data[:n_items], cluster_of, k))
-        candidates = _lowest(offsets, cluster_of, k, max(_UPDATE_BUDGET // (n_items * k), 4))
-    blocks = _in_blocks(candidates)
-    scores = np.asarray(spreads(problem, labels, blocks)).ravel()
-    return blocks.ravel()[_lowest(scores, cluster_of[blocks.ravel()], k, 1)]
+        candidates = _lowest(offsets, cluster_of, k, shortlist).astype(np.int32)
+        n_blocks = -(-len(candidates) // _BLOCK)
+    candidates = pad(candidates, n_blocks * _BLOCK, fill=candidates[-1])
+    tiles = pad(members, n_tiles * _BLOCK, fill=-1).reshape(-1, _BLOCK)
+    scores = np.asarray(spreads(problem, labels, candidates.reshape(-1, _BLOCK), tiles)).ravel()
+    return candidates[_lowest(scores, cluster_of[candidates], k, 1)]
 
 
 @functools.partial(jax.jit, static_argnames="k")
@@ -271,10 +294,6 @@ def _groups(problem: Problem) -> np.ndarray:
     """Each real item's group."""
     group_of = np.asarray(problem.group_of)
     return group_of[group_of < len(group_of)]
-
-
-def _in_blocks(items: np.ndarray) -> np.ndarray:
-    return np.resize(items.astype(np.int32), (-(-len(items) // _BLOCK), _BLOCK))
 
 
 def _one_per_group(links: Links, rng: np.random.Generator) -> np.ndarray:

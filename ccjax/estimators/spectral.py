@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ccjax.cluster import spectral
 from ccjax.cluster.colouring import merge_sides
-from ccjax.cluster.cosc import N_STARTS, SHARPNESS, cosc, normalised_cut
+from ccjax.cluster.cosc import SHARPNESS, cosc, normalised_cut
 from ccjax.constraints import Links, contract
 from ccjax.errors import InputError
 from ccjax.estimators import base
@@ -65,7 +65,7 @@ class COSC(_GraphClusterer):
       constraints: "objective" keeps every constraint. "adjacency" only writes them into the graph,
         1 for a must-link and 0 for a cannot-link, so that some may be broken.
       propagate: whether "adjacency" also writes the pairs that the given ones imply.
-      n_init: the number of starts of each split.
+      n_init: the number of starts of each split. None is 16, or 4 beyond 2,000 groups.
       graph: "knn", "mutual_knn", "epsilon" or "full".
       n_neighbors: None is about ln n.
       eps: the radius of the "epsilon" graph. None chooses one from `n_neighbors`.
@@ -85,7 +85,7 @@ class COSC(_GraphClusterer):
         *,
         constraints: str = "objective",
         propagate: bool = True,
-        n_init: int = N_STARTS,
+        n_init: int | None = None,
         graph: str = "knn",
         n_neighbors: int | None = None,
         eps: float | None = None,
@@ -104,7 +104,8 @@ class COSC(_GraphClusterer):
 
     def _check(self, n_items: int) -> None:
         base.check_choice("constraints", self.constraints, ("objective", "adjacency"))
-        base.check_counts(n_init=self.n_init)
+        if self.n_init is not None:
+            base.check_counts(n_init=self.n_init)
 
     def _cut(self, links: Links, pairs: base.Pairs, rng: np.random.Generator) -> np.ndarray:
         graph = plain = self.affinity_matrix_

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from ccjax.cluster import kmedoids as module
 from ccjax.cluster.kmedoids import kmedoids, settle, spreads, swap_gains
 from ccjax.constraints import contract
+from ccjax.geometry.padding import pad
 
 N, K = 100, 5
 POINTS = np.random.default_rng(0).normal(size=(N, 3)).astype(np.float32)
@@ -42,11 +43,11 @@ def test_swap_gains_are_the_change_in_loss():
 
 
 def test_spreads_sum_distances_within_clusters():
-    blocks = np.arange(128).reshape(2, 64) % N
+    members = pad(np.argsort(CLASSES), 128, fill=-1).reshape(2, 64)
+    blocks = np.maximum(members, 0)
     expected = (DISTANCES * (CLASSES[:, None] == CLASSES)).sum(axis=0)[blocks]
-    np.testing.assert_allclose(
-        spreads(problem_of(true_links(0)), np.resize(CLASSES, 128), blocks), expected, 1e-4
-    )
+    found = spreads(problem_of(true_links(0)), pad(CLASSES, 128), blocks, members)
+    np.testing.assert_allclose(found, expected, 1e-4)
 
 
 def test_no_swap_improves_the_result():
@@ -84,6 +85,7 @@ def test_sampling_for_large_inputs_loses_little(monkeypatch):
     exact = kmedoids(POINTS, true_links(0), K, np.random.default_rng(0))
     monkeypatch.setattr(module, "_MOST_SWAPPED", 64)
     monkeypatch.setattr(module, "_UPDATE_BUDGET", 1000)
+    monkeypatch.setattr(module, "_SHORTEST_LIST", 4)
     sampled = kmedoids(POINTS, true_links(0), K, np.random.default_rng(0))
     assert sampled.losses[-1] < 1.05 * exact.losses[-1]
 
