@@ -44,7 +44,8 @@ def get_config() -> ConfigDict:
     learn.batch_size = 64
     learn.learning_rate = 5e-4
     learn.margin = 0.5
-    learn.belief_share = 0.5
+    learn.belief_share = 0.75
+    learn.frozen_share = 0.5
     learn.held_out_share = 0.2
     return config.lock()
 
@@ -92,7 +93,7 @@ def data_settings(config: ConfigDict) -> dict[str, Any]:
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
     """The settings by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
@@ -149,6 +150,7 @@ _RANGES = {
     "learn.learning_rate": (0, 10**6),
     "learn.margin": (0, 100),
     "learn.belief_share": (0, 0.9),
+    "learn.frozen_share": (0, 0.9),
     "learn.held_out_share": (0, 0.5),
 }
 

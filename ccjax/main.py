@@ -163,7 +163,7 @@ def _settings() -> ConfigDict:
     keys |= {name: key for name, (key, _, _) in _SHORTCUTS.items()}
     for name, key in keys.items():
         if FLAGS[name].present:
-            configs.override(config, key, FLAGS[name].value)
+            configs.override(config, key, str(FLAGS[name].value))
     configs.check(config)
     return config
 
@@ -181,7 +181,7 @@ def _options(name: str, words: Sequence[str]) -> dict[str, Any]:
         for argument, word in zip(command.arguments, words, strict=True)
     }
     for option, (_, kind, _) in _OPTIONS.items():
-        value = FLAGS[option].value
+        value: Any = FLAGS[option].value
         if option in command.required and not value:
             raise InputError(f"{_spelled(option)} is missing.\n{usage}")
         if option in command.required + command.optional:
@@ -202,7 +202,7 @@ def _keep_compiled_kernels() -> None:
 
 def _show_messages() -> None:
     """Prints ccjax's messages as plain lines, and only the warnings of other libraries."""
-    FLAGS.logtostderr = True
+    FLAGS["logtostderr"].value = True
     absl_logging.get_absl_handler().setFormatter(logging.Formatter("%(message)s"))
     logging.getLogger().setLevel(logging.WARNING)
     logging.getLogger("ccjax").setLevel(logging.INFO)

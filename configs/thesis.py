@@ -21,4 +21,5 @@ def get_config():
     config.learn.steps = 20
     config.learn.batch_size = 32
     config.learn.belief_share = 0.0  # The thesis trains only on items that answers mention.
+    config.learn.frozen_share = 0.0
     return config

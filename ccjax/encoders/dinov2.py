@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -84,12 +84,13 @@ class Trunk(_Layers):
             "embeddings.position_embeddings", noise, (1, 1 + self.grid**2, self.width)
         )
         batch, rows, columns, _ = patches.shape
-        patches += einsum(
+        stretched: Any = einsum(
             rearrange(jnp.asarray(positions[0, 1:]), "(i j) c -> i j c", i=self.grid),
             _bicubic(self.grid, rows),
             _bicubic(self.grid, columns),
             "i j c, h i, w j -> h w c",
         )
+        patches += stretched
         summary = repeat(summary + positions[:, :1], "1 1 c -> b 1 c", b=batch)
         return jnp.concatenate([summary, rearrange(patches, "b h w c -> b (h w) c")], axis=1)
 
@@ -103,6 +104,7 @@ class Top(_Layers):
     """
 
     step_scale: ClassVar[float] = 0.4
+    trains_quickly: ClassVar[bool] = True
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
@@ -113,7 +115,7 @@ class Top(_Layers):
         key = self.projection(block, "key")
         key(y[:, :1])  # Declares the weights; the compiler drops the unused result.
         # The key's bias adds the same to every logit of a head, so the softmax does not see it.
-        kernel = key.get_variable("params", "kernel")
+        kernel: jax.Array = key.get_variable("params", "kernel")
         logits = einsum(query @ kernel.T, y, "b h c, b t c -> b h t")
         weights = nn.softmax(logits * (self.width // self.heads) ** -0.5)
         means = einsum(weights, y, "b h t, b t c -> b h c")

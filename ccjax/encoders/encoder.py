@@ -28,7 +28,8 @@ class Network(NamedTuple):
 
     Attributes:
       trunk: Normalised pixels to activations.
-      top: Activations to features.
+      top: Activations to features. Each half's `step_scale` multiplies its learning rate, and the
+        top's `trains_quickly` says whether a CPU can train it between two questions.
       image_size: The side of the square that frames are brought to.
     """
 
@@ -114,4 +115,5 @@ def activate(network: Network, trunk: Variables, frames: jax.Array) -> jax.Array
 def pool(network: Network, top: Variables, activations: jax.Array) -> jax.Array:
     """The (b, d) features of (b, T, ...) activations: the mean of each item's frames."""
     flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
-    return reduce(network.top.apply(top, flat), "(b t) d -> b d", "mean", b=len(activations))
+    features = jnp.asarray(network.top.apply(top, flat))
+    return reduce(features, "(b t) d -> b d", "mean", b=len(activations))

@@ -61,6 +61,7 @@ class Top(_Layers):
     """The last stage, averaged over positions: the trunk's activations to (b, d) features."""
 
     step_scale: ClassVar[float] = 1.0
+    trains_quickly: ClassVar[bool] = False  # It is a quarter of the network's arithmetic.
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:

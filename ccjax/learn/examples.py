@@ -27,9 +27,10 @@ class Examples:
     """The items of one refit, as rows of the loop.
 
     Attributes:
-      answered: Items that answers mention, and that training may see.
-      held_out: Items that answers mention, and that training never sees.
-      believed: Other items, whose clusters are likely enough to train on.
+      answered: Items to train on that answers mention.
+      believed: Other items to train on, whose clusters are likely enough.
+      held_out_answered: Items that a "same" answer has placed, and that training never sees.
+      held_out_believed: Other likely items that it never sees.
       labels: (n,) every item's cluster, numbered from 0.
     """
 
@@ -39,28 +40,29 @@ class Examples:
         """Splits the items. `withheld` (n,) marks those that may never be trained on."""
         self._constraints, self._belief_share, self._rng = state.constraints, belief_share, rng
         self.labels = np.unique(state.clustering.labels, return_inverse=True)[1]
-        mentioned = np.array(sorted(i for g in state.constraints.groups.values() for i in g), int)
+        groups = state.constraints.groups.values()
+        mentioned = np.array(sorted(item for group in groups for item in group), int)
+        placed = np.array(sorted(item for group in groups if len(group) > 1 for item in group), int)
         self.answered = mentioned[~withheld[mentioned]]
-        self.held_out = mentioned[withheld[mentioned]]
-        self.believed = np.empty(0, int)
-        if belief_share and len(mentioned):
-            self.believed = self._confident(state, mentioned, withheld)
+        self.held_out_answered = placed[withheld[placed]]
+        self.believed = self.held_out_believed = np.empty(0, int)
+        if belief_share and 0 < len(mentioned) < len(self.labels):
+            items = self._confident(state, mentioned)
+            # An item beside a held-out one owes its cluster to that answer and would give it away.
+            points = normalise(state.features[np.concatenate([items, mentioned])])[0]
+            nearest = pairwise_distances_argmin(points[: len(items)], points[len(items) :])
+            self.believed = items[~withheld[items] & ~withheld[mentioned[nearest]]]
+            self.held_out_believed = items[withheld[items]]
 
-    def _confident(self, state: State, mentioned: np.ndarray, withheld: np.ndarray) -> np.ndarray:
-        """The more confident half of each cluster."""
-        items = self._rng.permutation(np.setdiff1d(np.flatnonzero(~withheld), mentioned))
-        items = items[: 2 * _MOST_BELIEVED]
-        if not len(items):
-            return items
-        confidence, labels = np.asarray(state.confidence)[items], self.labels[items]
+    def _confident(self, state: State, mentioned: np.ndarray) -> np.ndarray:
+        """The more confident half of each cluster's other items, or of a sample of them."""
+        others = np.setdiff1d(np.arange(len(self.labels)), mentioned)
+        items = self._rng.permutation(others)[: 2 * _MOST_BELIEVED]
+        confidence, labels = state.confidence[items], self.labels[items]
         medians = np.zeros(self.labels.max() + 1)
         for label in np.unique(labels):
             medians[label] = np.median(confidence[labels == label])
-        items = items[confidence >= medians[labels]]
-        # An item beside a held-out one owes its cluster to that answer, and would give it away.
-        points = normalise(np.asarray(state.features)[np.concatenate([items, mentioned])])[0]
-        nearest = pairwise_distances_argmin(points[: len(items)], points[len(items) :])
-        return items[~withheld[mentioned[nearest]]]
+        return items[confidence >= medians[labels]]
 
     def has_contrast(self) -> bool:
         """Whether there is anything to learn: something to pull together and to push apart."""
@@ -78,11 +80,12 @@ class Examples:
         believed = self._rng.permutation(believed)[: int(size * self._belief_share)]
         answered = np.resize(self._rng.permutation(answered), size - len(believed))
         items = np.concatenate([answered, believed])
+        return items, self.relations(items, items)
 
-        relations = known_relations(self._constraints, items, items)
+    def relations(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """What the answers say of each pair or, when beliefs count, else what the clusters do."""
+        relations = known_relations(self._constraints, rows, columns)
         if self._belief_share:
-            together = self.labels[items, None] == self.labels[items]
-            guesses = np.where(together, SAME, DIFFERENT)
+            guesses = np.where(self.labels[rows, None] == self.labels[columns], SAME, DIFFERENT)
             relations = np.where(relations == UNKNOWN, guesses, relations).astype(np.int8)
-        np.fill_diagonal(relations, UNKNOWN)
-        return items, relations
+        return np.where(rows[:, None] == columns, np.int8(UNKNOWN), relations)

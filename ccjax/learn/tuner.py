@@ -94,7 +94,7 @@ class FineTuner:
         """The (m, d) features of some rows of the loop, by default all, under the kept weights."""
         items = self._items if rows is None else self._items[np.asarray(rows, int)]
         if self.variables and len(items):
-            return self._part().features(self.variables, items)
+            return self._learned(self.variables, items)
         return self._unlearned(items)
 
     def __call__(self, state: State) -> np.ndarray | None:
@@ -103,27 +103,30 @@ class FineTuner:
             return None
         (init_key, train_key), rng = jax.random.split(state.key), state.rng
         examples = Examples(state, self._withheld, self._settings.belief_share, rng)
-        probe = Probe(examples, state.constraints, rng)
+        probe = Probe(examples, rng)
         guarded = self._settings.held_out_share > 0
         if not examples.has_contrast() or (guarded and probe.n_tests < _LEAST_TESTS):
             return None
 
         part = self._part()
         variables = self.variables or part.initial(self._items, init_key)
-        old = self.features(probe.items)
+        probed = self._items[probe.items]
+        old = part.features(variables, probed)
         before = probe.mark(old, self._settings.margin)
         centres = _centres(old, examples.labels[probe.items], examples.labels.max() + 1)
         variables = self._train(part, variables, centres, examples, rng, train_key)
 
-        after = probe.mark(
-            part.features(variables, self._items[probe.items]), self._settings.margin
-        )
-        outcome = verdict(before, after)
-        features = part.features(variables, self._items) if outcome == "kept" else None
-        if features is not None and not np.isfinite(features).all():
-            outcome, features = "diverged", None
-        if features is not None:
-            self.variables = variables
+        after = probe.mark(part.features(variables, probed), self._settings.margin)
+        outcome, features = verdict(before, after), None
+        if outcome == "kept":
+            shares = np.array([self._settings.frozen_share, 1 - self._settings.frozen_share])
+            spreads = np.array([normalise(self._unlearned(probed))[2], after.spread])
+            variables["blend"] = np.sqrt(shares) / spreads
+            features = self._learned(variables, self._items)
+            if np.isfinite(features).all():
+                self.variables = variables
+            else:
+                outcome, features = "diverged", None
         self.history.append(Refit(state.n_answers, outcome, before, after))
         _announce(self.history[-1])
         return features
@@ -150,12 +153,24 @@ class FineTuner:
             return "off" if wanted in ("off", "auto") else "head"
         if wanted != "auto":
             return wanted
-        return "last" if self._source.activation_bytes <= _MOST_ACTIVATION_BYTES else "head"
+        # Not "head" otherwise: it sees only what the loop sees, and has not been seen to help.
+        quick = self._source.encoder.network.top.trains_quickly or jax.default_backend() != "cpu"
+        return (
+            "last" if quick and self._source.activation_bytes <= _MOST_ACTIVATION_BYTES else "off"
+        )
 
     def _unlearned(self, items: np.ndarray) -> np.ndarray:
         if isinstance(self._source, np.ndarray):
             return self._source[items]
         return self._source.features(items, keep_activations=self.depth == "last")
+
+    def _learned(self, variables: Variables, items: np.ndarray) -> np.ndarray:
+        """Frozen features beside learned ones, so that what training forgot is not lost."""
+        frozen_weight, learned_weight = variables["blend"].tolist()
+        learned = learned_weight * self._part().features(variables, items)
+        if not frozen_weight:
+            return learned
+        return np.hstack([frozen_weight * self._unlearned(items), learned])
 
     def _part(self) -> depths.Depth:
         if self.depth == "head" or isinstance(self._source, np.ndarray):
