@@ -12,8 +12,8 @@ def get_config():
     config = ccjax.config.get_config()
     config.method = "thesis"
     config.n_clusters = 10
-    config.budget = 200
-    config.cycle = 40
+    config.budget = 400
+    config.cycle = 80
     config.data.n_frames = 2
     config.encoder.name = "resnet18"
     config.encoder.image_size = 96

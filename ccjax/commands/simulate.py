@@ -1,6 +1,5 @@
 """The config run: the loop, with the data's true labels answering in place of a person."""
 
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +12,9 @@ from ccjax.active import ActiveClusterer
 from ccjax.commands import default_workdir
 from ccjax.errors import InputError
 from ccjax.learn import FineTuner
+from ccjax.results import write_labels
 
-_log = logging.getLogger(__name__)
+_WEIGHTS = "weights.safetensors"
 
 
 class Simulation(NamedTuple):
@@ -104,16 +104,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
     workdir.mkdir(parents=True, exist_ok=True)  # If this fails, it should do so before the work.
     result = simulate(collection, config)
 
-    data.write_csv(
-        workdir / "labels.csv",
-        ["id", "cluster", "name", "confidence"],
-        (
-            (name, label, "", f"{sure:.3f}")
-            for name, label, sure in zip(
-                collection.ids, result.labels, result.confidence, strict=True
-            )
-        ),
-    )
+    write_labels(workdir / "labels.csv", collection.ids, result.labels, result.confidence, {})
     data.write_csv(
         workdir / "metrics.csv",
         ["questions", "ari", "purity", "nmi"],
@@ -132,7 +123,9 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
             f"{result.tuner.depth}, {kept} of {len(result.tuner.history)} rounds kept"
         )
     if result.tuner.variables:
-        result.tuner.save(workdir / "weights.safetensors")
+        result.tuner.save(workdir / _WEIGHTS)
+    else:
+        (workdir / _WEIGHTS).unlink(missing_ok=True)  # An earlier run's would pass for this one's.
     report.write(
         workdir / "report.html",
         collection,

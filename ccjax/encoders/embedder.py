@@ -1,5 +1,6 @@
 """The pretrained features of a collection's frames, computed once and kept on disk."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,8 +9,11 @@ import jax
 import numpy as np
 
 from ccjax import progress
+from ccjax.data.frame_cache import require_space, spell_size
 from ccjax.encoders.cache import RowCache
 from ccjax.encoders.encoder import Encoder, activate, pool
+
+_log = logging.getLogger(__name__)
 
 _FORMAT = 1  # Raise it when the same frames and weights come to give other features.
 
@@ -22,6 +26,7 @@ class Embedder:
     ) -> None:
         """Opens the caches in `folder` for (n, T, H, W, 3) uint8 frames and their fingerprints."""
         self.encoder, self.frames = encoder, frames
+        self._folder, self._space_checked = folder, False
         self._keys = np.asarray(fingerprints, str)
         self._shape = (frames.shape[1], *encoder.activation_shape)
         name = f"v{_FORMAT}-{encoder.fingerprint}-{'x'.join(map(str, frames.shape[1:4]))}"
@@ -46,19 +51,38 @@ class Embedder:
         self._fill(items, keep_activations=True)
         return self._activations.get(self._keys[items].tolist())
 
-    def _fill(self, items: np.ndarray, keep_activations: bool) -> None:
+    def _missing(self, items: np.ndarray, keep_activations: bool) -> np.ndarray:
+        """Those of `items` that must go through the network, without duplicates."""
         keys, first = np.unique(self._keys[items], return_index=True)
         missing = self._features.missing(keys.tolist())
         if keep_activations:
             missing |= self._activations.missing(keys.tolist())
+        return np.sort(items[first[missing]])
+
+    def _check_space(self, keep_activations: bool) -> None:
+        """Says what the whole collection will add to the cache, and refuses if it cannot fit."""
+        n_missing = len(self._missing(np.arange(len(self.frames)), keep_activations))
+        item_bytes = 4 * self.encoder.width
+        item_bytes += self.activation_bytes // len(self.frames) if keep_activations else 0
+        require_space(self._folder, n_missing * item_bytes, "The features (see CCJAX_CACHE)")
+        size = spell_size(n_missing * item_bytes)
+        _log.info("Embedding %s items, which adds %s to %s.", f"{n_missing:,}", size, self._folder)
+        self._space_checked = True
+
+    def _fill(self, items: np.ndarray, keep_activations: bool) -> None:
+        missing = self._missing(items, keep_activations)
+        if not len(missing):
+            return
+        if not self._space_checked:
+            self._check_space(keep_activations)
         network, variables = self.encoder.network, self.encoder.variables
-        for batch in batches(np.sort(items[first[missing]]), self.batch_size, "Embedding"):
+        for batch in batches(missing, self.batch_size, "Embedding"):
             activations = activate(network, variables["trunk"], self.frames[batch])
             features = pool(network, variables["top"], activations)
-            batch_keys = self._keys[batch].tolist()
-            self._features.put(batch_keys, np.asarray(features))
+            keys = self._keys[batch].tolist()
+            self._features.put(keys, np.asarray(features))
             if keep_activations:
-                self._activations.put(batch_keys, np.asarray(activations))
+                self._activations.put(keys, np.asarray(activations))
 
 
 def batches(items: np.ndarray, size: int, description: str) -> Iterator[np.ndarray]:

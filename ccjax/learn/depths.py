@@ -20,10 +20,12 @@ class Depth(Protocol):
     Attributes:
       layers: As in `Recipe`.
       network: As in `Recipe`.
+      train_mode: As in `Recipe`.
     """
 
     layers: tuple[tuple[str, nn.Module], ...]
     network: Network | None
+    train_mode: bool
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         """Variables of the layers under which the features are the unlearned ones."""
@@ -59,6 +61,7 @@ class Head:
 
     layers: tuple[tuple[str, nn.Module], ...] = (("head", _RESIDUAL),)
     network: Network | None = None
+    train_mode = True
 
     def __init__(self, fixed_features: Callable[[np.ndarray], np.ndarray]) -> None:
         self._fixed_features = fixed_features
@@ -87,6 +90,7 @@ class Last:
     """The encoder's last stage or block, fed the stored activations of the rest."""
 
     network: Network | None = None
+    train_mode = False  # Statistics of the few, unaugmented answered items would harm the rest.
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -110,6 +114,8 @@ class Last:
 
 class Full:
     """The whole encoder, fed augmented frames."""
+
+    train_mode = True
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder

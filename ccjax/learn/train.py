@@ -20,6 +20,7 @@ class Recipe(NamedTuple):
     Attributes:
       layers: The modules that learn, by name, in the order that they are applied.
       network: Set when the inputs are images, which it normalises after augmentation.
+      train_mode: Whether dropout is on and batch statistics are updated.
       loss: What is minimised.
       margin: As in `Targets`.
       steps: The length of the learning rate's schedule.
@@ -28,6 +29,7 @@ class Recipe(NamedTuple):
 
     layers: tuple[tuple[str, nn.Module], ...]
     network: Network | None
+    train_mode: bool
     loss: Loss
     margin: float
     steps: int
@@ -88,7 +90,11 @@ def step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, j
         for name, module in recipe.layers:
             variables = {**state.variables[name], "params": trained[name]}
             x, statistics[name] = module.apply(
-                variables, x, train=True, mutable=["batch_stats"], rngs={"dropout": dropout_key}
+                variables,
+                x,
+                recipe.train_mode,
+                mutable=["batch_stats"],
+                rngs={"dropout": dropout_key},
             )
         targets = Targets(batch.relations, batch.labels, trained["centres"], recipe.margin)
         return recipe.loss(standardise(x), targets), statistics

@@ -99,7 +99,7 @@ class FineTuner:
 
     def __call__(self, state: State) -> np.ndarray | None:
         """Trains on the standing answers. Returns new features, or None if the old ones stay."""
-        if self.depth == "off":
+        if "off" in (self.depth, self._settings.depth):  # Loaded weights bring their own depth.
             return None
         (init_key, train_key), rng = jax.random.split(state.key), state.rng
         examples = Examples(state, self._withheld, self._settings.belief_share, rng)
@@ -155,9 +155,8 @@ class FineTuner:
             return wanted
         # Not "head" otherwise: it sees only what the loop sees, and has not been seen to help.
         quick = self._source.encoder.network.top.trains_quickly or jax.default_backend() != "cpu"
-        return (
-            "last" if quick and self._source.activation_bytes <= _MOST_ACTIVATION_BYTES else "off"
-        )
+        fits = self._source.activation_bytes <= _MOST_ACTIVATION_BYTES
+        return "last" if quick and fits else "off"
 
     def _unlearned(self, items: np.ndarray) -> np.ndarray:
         if isinstance(self._source, np.ndarray):
@@ -190,6 +189,7 @@ class FineTuner:
         recipe = train.Recipe(
             part.layers,
             part.network,
+            part.train_mode,
             LOSSES[self._loss],
             settings.margin,
             settings.steps,

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -77,3 +79,11 @@ def test_a_damaged_cache_is_named(encoder, tmp_path):
     next(tmp_path.glob("*features.db")).write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match=r"features\.db.*safe to delete"):
         embedder_of(encoder, tmp_path).features(ALL)
+
+
+def test_what_cannot_fit_is_refused_before_any_embedding(encoder, tmp_path, passes, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=2000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(InputError, match="CCJAX_CACHE"):
+        embedder_of(encoder, tmp_path).features(ALL[:1], keep_activations=True)
+    assert not passes

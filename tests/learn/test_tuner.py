@@ -107,6 +107,7 @@ def test_each_depth_learns_and_its_checkpoint_embeds_new_items(
     frozen = predictor.features()
     for loader in (resumed, predictor):
         loader.load(tmp_path / "weights.safetensors")
+    assert resumed(state_of(learned, clips.classes)) is None
     np.testing.assert_array_equal(resumed.features(), learned)
     assert separation(predictor.features(), others.classes) > 1.3 * separation(
         frozen, others.classes
