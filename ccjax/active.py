@@ -17,7 +17,7 @@ from ccjax.geometry.duplicates import first_copies
 from ccjax.state import Check, Clusterer, Learner, Selector, State
 from ccjax.validation import as_count, as_features
 
-_FIRST_REFIT = 30
+_FIRST_REFIT = 14
 
 
 class ActiveClusterer:
@@ -73,8 +73,8 @@ class ActiveClusterer:
         self._original = first_copies(features)
         self._log = AnswerLog(len(features), n_clusters)
         self._step_starts: list[int] = []
-        space = beliefs.start(features, self._original, n_clusters, seed)
-        self._refitted = State(features, (), self._log.constraints.copy(), seed, cluster_fn, space)
+        fit = beliefs.start(features, self._original, n_clusters, seed)
+        self._refitted = State(features, (), self._log.constraints.copy(), seed, cluster_fn, fit)
         self._refit_job: Future[State] | None = None
         self._state: State | None = self._refitted
         self._question: tuple[int, int] | None = None
@@ -90,8 +90,8 @@ class ActiveClusterer:
 
     def upcoming(self, count: int = 8) -> list[int]:
         """Items that the next few questions are likely to show, so that they can be loaded."""
-        pairs = itertools.islice(self._candidates(), count)
-        return list(dict.fromkeys(itertools.chain.from_iterable(pairs)))
+        firsts = (next(pairs) for _, pairs in itertools.groupby(self._candidates(), lambda p: p[0]))
+        return list(dict.fromkeys(itertools.chain.from_iterable(itertools.islice(firsts, count))))
 
     def tell(self, i: int, j: int, same: bool | None, *, certain: bool = False) -> None:
         """Records an answer about any two items: True same, False different, None unsure.
@@ -182,6 +182,22 @@ class ActiveClusterer:
         """The expected share of items in the right cluster. It needs no true labels."""
         return float(self.state.confidence.mean())
 
+    def predict(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and confidence of new rows, which must be like `state.features`."""
+        features, labels, state = as_features(X), self.labels(), self.state
+        if features.shape[1] != state.features.shape[1]:
+            raise InputError(
+                f"Expected {state.features.shape[1]} columns, not {features.shape[1]}."
+            )
+        space = state.fit.space
+        stand_ins = space.stand_ins(features, np.arange(len(features)))
+        return beliefs.vote(stand_ins, labels[space.items], state.confidence[space.items])
+
+    def embedding(self) -> np.ndarray:
+        """(n, e) the items under the metric learned so far."""
+        state = self.state
+        return state.fit.space.embed(state.features)
+
     @property
     def state(self) -> State:
         """Features, constraints and beliefs as they stand, after any refit that is due."""
@@ -216,9 +232,9 @@ class ActiveClusterer:
             raise InputError(
                 f"The learner returned {len(features)} rows for {len(state.features)} items."
             )
-        space = beliefs.refit(state.beliefs, None if learned is None else features)
+        fit = beliefs.refit(state.beliefs, features)
         return dataclasses.replace(
-            state, features=features, space=space, refitted=None, inherited=state.clustering
+            state, features=features, fit=fit, refitted=None, inherited=state.clustering
         )
 
     def _candidates(self) -> Iterator[tuple[int, int]]:

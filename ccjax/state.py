@@ -8,10 +8,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from ccjax.beliefs import Beliefs, Space
+from ccjax.beliefs import Beliefs, Fit, confidence
 from ccjax.cluster.repair import honour
 from ccjax.constraints import Answer, Constraints
 from ccjax.errors import InputError
+from ccjax.geometry.distances import normalise
 
 
 class Clustering(NamedTuple):
@@ -48,7 +49,7 @@ class State:
       constraints: what follows from the standing answers.
       seed: the run's seed.
       clusterer: the part behind `clustering`.
-      space: the similarities that beliefs rest on, as of the last refit.
+      fit: the similarities that beliefs rest on, as of the last refit.
       refitted: the state just after the last refit; None in that state itself.
       inherited: in a refit's own state, the clustering from just before it.
     """
@@ -58,7 +59,7 @@ class State:
     constraints: Constraints
     seed: int
     clusterer: Clusterer
-    space: Space
+    fit: Fit
     refitted: "State | None" = None
     inherited: Clustering | None = None
 
@@ -92,9 +93,14 @@ class State:
         return self.refitted.clustering if self.refitted else self.inherited
 
     @functools.cached_property
+    def points(self) -> np.ndarray:
+        """The features centred and scaled, as the distance kernels need them."""
+        return self.refitted.points if self.refitted else normalise(self.features)[0]
+
+    @functools.cached_property
     def beliefs(self) -> Beliefs:
         """Each item's probable class, whichever clusterer is in use."""
-        return Beliefs(self.space, self.constraints, self.answers)
+        return Beliefs(self.fit, self.constraints, self.answers)
 
     @functools.cached_property
     def clustering(self) -> Clustering:
@@ -112,4 +118,4 @@ class State:
     @functools.cached_property
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""
-        return self.beliefs.confidence(self.clustering.labels)
+        return confidence(self.beliefs, self.clustering.labels)

@@ -1,55 +1,214 @@
-"""Class probabilities from a Gaussian process on the answered items."""
+"""Each item's probable cluster, given a space and the answers."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from ccjax.beliefs.space import Space, build
+from ccjax.beliefs import merging
+from ccjax.beliefs.evidence import Evidence
+from ccjax.beliefs.hubs import find_hubs, guess_clusters, legible
+from ccjax.beliefs.posterior import Anchors, infer
+from ccjax.beliefs.space import Space, vote
 from ccjax.constraints import Answer, Constraints
 from ccjax.geometry.padding import capacity, pad
 
+_SHARPNESS = 2.0
+_FLOOR = 0.05
+_SURE_ENOUGH = 0.7
+# What a check is expected to say: it was asked because the matter is in doubt.
+_CHECK_AGREEMENT = 0.8
 
-@jax.jit
-def _regress(kernel: jax.Array, anchors: jax.Array, targets: jax.Array) -> jax.Array:
-    real = targets.any(axis=1)
-    rows = kernel[anchors] * real[:, None]
-    gram = rows[:, anchors] * real + 0.05 * jnp.eye(len(anchors))
-    fitted = jnp.maximum(rows.T @ jax.scipy.linalg.solve(gram, targets, assume_a="pos"), 0) + 1e-6
-    scores = fitted / fitted.sum(axis=1, keepdims=True) / 0.15
-    return jax.nn.softmax(jnp.where(targets.any(axis=0), scores, -jnp.inf))
+
+class Fit(NamedTuple):
+    """What a refit leaves behind.
+
+    Attributes:
+      space: the representatives and their similarities.
+      seeds: the items that started or opened a cluster.
+      order: all items but duplicates, in the run's random order.
+      original: (n,) the first item identical to each item.
+    """
+
+    space: Space
+    seeds: Sequence[int]
+    order: np.ndarray
+    original: np.ndarray
 
 
 class Beliefs:
-    def __init__(self, space: Space, constraints: Constraints, answers: Sequence[Answer]) -> None:
-        self.space, self.constraints = space, constraints
-        hubs = list(dict.fromkeys(map(constraints.group_of, space.seeds)))
-        for group in constraints.groups:
-            refusals = len(constraints.rivals(group).keys() & hubs)
-            if group not in hubs and refusals >= min(3, len(hubs)):
-                hubs.append(group)
-        self.hubs = hubs
-        placed = [(i, c) for c, hub in enumerate(hubs) for i in constraints.groups.get(hub, [hub])]
-        self.anchors, columns = np.array(placed).T
-        size = capacity(len(placed), 128, 4)
-        targets = pad(np.eye(len(hubs), dtype=np.float32)[columns], size, capacity(len(hubs), 32))
-        chances = _regress(space.kernel, pad(space.home[self.anchors], size), targets)
-        self.chances = np.array(chances)[:, : len(hubs)]
-        self.chances[space.home[self.anchors]] = np.eye(len(hubs))[columns]
-        self.labels = self.chances.argmax(axis=1)[space.home]
-        self.labels[self.anchors] = columns
-        self.n_clusters = len(hubs)
+    """A pure function of a `Fit` and the answers.
+
+    Each cluster has a hub, an item whose must-link group is the cluster's known membership. For a
+    while there may be more clusters than classes; `class_of` then joins the likeliest.
+
+    Attributes:
+      hubs: (g,) an item of each cluster.
+      cluster_of: the cluster of each hub's group.
+      guesses: where each other group that an answer mentions probably belongs.
+      anchors: (a,) the rows of the representatives that the regression was given, ascending.
+      targets: (a, g) what it was told about them.
+      posterior: its result, padded.
+      scores: (m, g) the posterior's scores, without padding.
+      chances: (m, g) those scores as probabilities.
+    """
+
+    def __init__(self, fit: Fit, constraints: Constraints, answers: Sequence[Answer]) -> None:
+        self.fit, self.space, self.constraints = fit, fit.space, constraints
+        self.evidence = Evidence(answers, constraints)
+        hubs = find_hubs(
+            legible(fit.seeds, fit.space, constraints, self.evidence.unsure), constraints
+        )
+        self.hubs = list(hubs.values())
+        self.cluster_of = {group: cluster for cluster, group in enumerate(hubs)}
+        self._regress(self.cluster_of)
+
+        self.guesses, opened = guess_clusters(
+            list(hubs), self.chances, self.space, constraints, self.evidence
+        )
+        self.cluster_of |= {group: len(hubs) + index for index, group in enumerate(opened)}
+        self.hubs += opened
+        if (telling := self._telling_guesses()) or opened:
+            self._regress(self.cluster_of | telling)
+
+    def members(self, item: int) -> Sequence[int]:
+        """The items known to be the same as this one, itself included."""
+        return self.constraints.groups.get(self.constraints.group_of(item), [item])
+
+    @functools.cached_property
+    def known(self) -> np.ndarray:
+        """(n,) the cluster that answers have put each item in, or -1."""
+        known = np.full(len(self.space.row_of), -1, np.int32)
+        items, clusters = self._items_in(self.cluster_of)
+        known[items] = clusters
+        return known
+
+    @functools.cached_property
+    def likeliest(self) -> np.ndarray:
+        """(m,) each representative's cluster."""
+        clusters = self.scores.argmax(axis=1)
+        items, placed = self._items_in(self._placed)
+        rows = self.space.row_of[items]
+        clusters[rows[rows >= 0]] = placed[rows >= 0]
+        return clusters
+
+    @functools.cached_property
+    def sizes(self) -> np.ndarray:
+        """(g,) how many representatives each cluster has."""
+        return np.maximum(np.bincount(self.likeliest, minlength=len(self.hubs)), 1)
+
+    @functools.cached_property
+    def merge_chances(self) -> np.ndarray:
+        """(g, g) the probability that two clusters are one class."""
+        g, k, m = len(self.hubs), self.constraints.n_clusters, len(self.space)
+        members = (self.likeliest == np.arange(g)[:, None]).astype(np.float32)
+        sums = np.asarray(
+            merging.sum_rows(
+                pad(members, self.posterior.scores.shape[1], len(self.space.kernel)),
+                self.space.factor,
+            )
+        )[:g]
+        class_size = m / k if k else (self.sizes**2).sum() / m
+        logits = merging.merge_logits(sums, self.sizes, class_size)
+
+        votes = np.zeros((g + 1, g + 1))  # The last row and column collect unplaced items.
+        np.add.at(votes, tuple(self.known[self.evidence.pairs].T), self.evidence.votes)
+        refusals = np.maximum(-(votes + votes.T)[:g, :g], 0.01 * self._apart(self.cluster_of))
+        n_merged = len(self.fit.seeds) - len(set(self.known[self.fit.seeds]))
+        return merging.merge_chances(
+            logits, refusals, self.evidence.error_rate, g - k if k else None, n_merged
+        )
+
+    @functools.cached_property
+    def class_of(self) -> np.ndarray:
+        """(g,) the label of each cluster, once the likeliest pieces of one class are joined."""
+        k = self.constraints.n_clusters
+        if k and len(self.hubs) <= k:
+            return np.arange(len(self.hubs))
+        return merging.fuse(self.merge_chances, self._apart(self._placed), self.sizes, k)
+
+    @property
+    def n_clusters(self) -> int:
+        return len(set(self.class_of))
+
+    @functools.cached_property
+    def labels(self) -> np.ndarray:
+        """(n,) each item's likeliest class."""
+        clusters = self.likeliest[self.space.row_of]
+        outsiders, stand_ins = self.space.outsiders
+        clusters[outsiders] = vote(stand_ins, self.likeliest, self.chances.max(axis=1))[0]
+        items, placed = self._items_in(self._placed)
+        clusters[items] = placed
+        return self.class_of[clusters]
+
+    def chances_of(self, items: np.ndarray) -> np.ndarray:
+        """(len(items), g) each item's chances, given the answers about it."""
+        chances = self.chances[self.space.rows(items)]
+        for row, group in zip(chances, map(self.constraints.group_of, items.tolist()), strict=True):
+            if group in self.cluster_of:
+                row[:] = np.arange(len(row)) == self.cluster_of[group]
+            elif group in self.guesses:
+                row[:] = pad(self.guesses[group].chances, len(row))
+        return chances
 
     def chance_of_same(self, pairs: np.ndarray) -> np.ndarray:
-        return self.chances[self.space.home[pairs]].prod(axis=1).sum(axis=1)
+        """(q,) the probability that the answer about each of `pairs` (q, 2) is "same"."""
+        first, second = (self.chances_of(items) for items in pairs.T)
+        chance = np.minimum((first * second).sum(axis=1), 1)
+        a, b = self.known[pairs].T
+        if (between_hubs := (a >= 0) & (b >= 0) & (a != b)).any():
+            chance[between_hubs] = self.merge_chances[a, b][between_hubs]
+        implied = np.array(
+            [self.constraints.relation(*pair) is not None for pair in pairs.tolist()]
+        )
+        return np.where(implied, chance.clip(1 - _CHECK_AGREEMENT, _CHECK_AGREEMENT), chance)
 
-    def confidence(self, labels: np.ndarray) -> np.ndarray:
-        return self.chances.max(axis=1)[self.space.home]
+    @property
+    def _placed(self) -> dict[int, int]:
+        return {group: guess.cluster for group, guess in self.guesses.items()} | self.cluster_of
+
+    def _items_in(self, placed: Mapping[int, int]) -> np.ndarray:
+        """(2, a) the items of some groups, and the clusters that those are placed in."""
+        return np.array([(i, c) for group, c in placed.items() for i in self.members(group)]).T
+
+    def _regress(self, placed: Mapping[int, int]) -> None:
+        items, clusters = self._items_in(placed)
+        self.anchors, slots = np.unique(self.space.rows(items), return_inverse=True)
+        size = min(capacity(len(self.anchors), 128), len(self.space.kernel))
+        targets = np.zeros((size, capacity(len(self.hubs), 16)), np.float32)
+        np.add.at(targets, (slots, clusters), 1)
+        targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
+        self.targets = targets[: len(self.anchors), : len(self.hubs)]
+        self.posterior = infer(
+            self.space.kernel, self.space.factor, Anchors(pad(self.anchors, size), targets)
+        )
+        self.scores = np.asarray(self.posterior.scores)[: len(self.space), : len(self.hubs)]
+        self.chances = as_chances(self.scores)
+
+    def _telling_guesses(self) -> dict[int, int]:
+        """The guesses that the regression can learn from: sure ones, which answers made so."""
+        telling = {}
+        for group, (cluster, chances) in self.guesses.items():
+            rows = self.space.rows(self.members(group))
+            unaided = pad(self.chances[rows[0]], len(chances))[cluster]
+            if len(rows) == len(self.guesses) == 1:
+                continue  # The item being placed: the next answer settles it.
+            if chances[cluster] > _SURE_ENOUGH and (len(rows) > 1 or unaided < _SURE_ENOUGH):
+                telling[group] = cluster
+        return telling
+
+    def _apart(self, placed: Mapping[int, int]) -> np.ndarray:
+        """(g, g) whether two clusters hold groups that are known to differ."""
+        apart = np.zeros((len(self.hubs),) * 2, bool)
+        for group, cluster in placed.items():
+            apart[cluster, [placed[r] for r in self.constraints.rivals(group) if r in placed]] = (
+                True
+            )
+        return apart
 
 
-def refit(beliefs: Beliefs, features: np.ndarray | None) -> Space:
-    space = beliefs.space
-    if features is None:
-        return space
-    return build(features, space.items, len(space.seeds))._replace(seeds=space.seeds)
+def as_chances(scores: np.ndarray) -> np.ndarray:
+    """Turns regression scores (..., g) into probabilities, none of them zero."""
+    weights = (np.maximum(scores, 0) + _FLOOR * np.exp(scores.clip(-5, 0))) ** _SHARPNESS
+    return weights / weights.sum(axis=-1, keepdims=True)

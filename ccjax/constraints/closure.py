@@ -38,6 +38,7 @@ class Constraints:
 
     Attributes:
       answers: the answers that the constraints rest on.
+      n_confirmations: how many of them only repeated what earlier ones implied.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Constraints:
         self.n_items = n_items
         self.n_clusters = n_clusters
         self.answers: list[Answer] = []
+        self.n_confirmations = 0
         self._group: dict[int, int] = {}
         self._members: dict[int, list[int]] = {}
         self._rivals: dict[int, dict[int, Answer]] = {}
@@ -114,6 +116,7 @@ class Constraints:
                 vars(self).update(vars(Constraints(self.n_items, self.n_clusters, self.answers)))
                 raise Contradiction(a for a in clash.answers if a is not answer) from None
         self.answers.append(answer)
+        self.n_confirmations += known is not None
 
     def _absorb(self, answer: Answer) -> None:
         for item in (answer.i, answer.j):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ccjax.geometry.distances import normalise
 from ccjax.state import State
 
 
@@ -14,7 +13,7 @@ def nearest_furthest(state: State) -> Iterator[tuple[int, int]]:
     As in Algorithm 8 of Liu's thesis, the clusters stay fixed from one refit to the next.
     """
     clustering = (state.refitted or state).clustering
-    points = normalise(state.features)[0]
+    points = state.points
     names = np.unique(clustering.labels)
     for turn in range(state.n_answers, state.n_answers + 2 * len(names)):
         members = np.flatnonzero(clustering.labels == names[turn // 2 % len(names)])

@@ -1,0 +1,122 @@
+"""Gaussian process regression from a few placed items to all representatives."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy import linalg
+
+from ccjax.geometry.distances import matmul, squared_distances
+
+NOISE = 0.03
+# Clusters are sought among the kernel's strongest directions: one per class, and a few more.
+SPARE_DIRECTIONS = 5
+_CENTROID_WEIGHT = 0.7
+_CENTROID_SOFTNESS = 0.3
+_CANDIDATES = 64
+
+
+class Anchors(NamedTuple):
+    """Placed representatives, padded with rows whose targets are all zero.
+
+    Attributes:
+      rows: (A,) their rows in the kernel.
+      targets: (A, G) their shares of each class, summing to one.
+    """
+
+    rows: jax.Array
+    targets: jax.Array
+
+
+class Posterior(NamedTuple):
+    """What the anchors say about every representative.
+
+    Attributes:
+      scores: (M, G) near 1 for a representative's class and near 0 for the others.
+      margin: (M,) the lead of the best class over the next.
+      variance: (M,) the share of each representative that the anchors leave unexplained.
+      whitened: (A, M) such that the posterior covariance is `kernel - whitened.T @ whitened`.
+      precision: (A, A) the inverse of the anchors' noisy Gram matrix.
+      coefficients: (A, G) `precision` times the anchors' residuals.
+      territory: (A,) how many representatives follow each anchor.
+    """
+
+    scores: jax.Array
+    margin: jax.Array
+    variance: jax.Array
+    whitened: jax.Array
+    precision: jax.Array
+    coefficients: jax.Array
+    territory: jax.Array
+
+
+@jax.jit
+def infer(kernel: jax.Array, factor: jax.Array, anchors: Anchors) -> Posterior:
+    """Regresses the anchors' classes twice: from nothing, then from what centroids predict.
+
+    The first pass knows only the anchors, which are few and mostly borderline. The clusters that
+    it finds have centroids that average over everything, and the second pass corrects those.
+    """
+    rows, targets = anchors
+    used, present = targets.any(axis=1), targets.any(axis=0)
+    to_anchors = kernel[rows] * used[:, None]
+    identity = jnp.eye(len(rows))
+    gram = to_anchors[:, rows] * used + NOISE * identity
+    unmix = linalg.solve_triangular(jnp.linalg.cholesky(gram), identity, lower=True)
+    whitened, precision = matmul(unmix, to_anchors), matmul(unmix.T, unmix)
+
+    plain = matmul(to_anchors.T, matmul(precision, targets))
+    prior = _CENTROID_WEIGHT * _by_centroids(factor, plain, present)
+    coefficients = matmul(precision, targets - prior[rows] * used[:, None])
+    scores = prior + matmul(to_anchors.T, coefficients)
+
+    both = jnp.where(present, (scores + plain) / 2, 0)
+    runner_up = jnp.where(jnp.arange(len(present)) == both.argmax(axis=1)[:, None], -1, both)
+    return Posterior(
+        scores=scores,
+        margin=both.max(axis=1) - runner_up.max(axis=1),
+        variance=jnp.maximum(jnp.diag(kernel) - (whitened**2).sum(axis=0), 0),
+        whitened=whitened,
+        precision=precision,
+        coefficients=coefficients,
+        territory=matmul(precision, to_anchors.sum(axis=1)),
+    )
+
+
+def _by_centroids(factor: jax.Array, scores: jax.Array, present: jax.Array) -> jax.Array:
+    """(M, G) soft assignment to the centroids of the clusters that `scores` suggest."""
+    embedding = factor * (jnp.arange(factor.shape[1]) < present.sum() + SPARE_DIRECTIONS)
+    norms = jnp.linalg.norm(embedding, axis=1, keepdims=True)
+    embedding /= norms + 1e-12
+    shares = jnp.maximum(scores, 0) + 1e-6
+    members = jax.nn.softmax(shares / shares.sum(axis=1, keepdims=True) / 0.15, where=present)
+    members *= norms > 1e-6
+    centroids = matmul(members.T, embedding) / (members.sum(axis=0)[:, None] + 1e-12)
+    squared = squared_distances(embedding, centroids)
+    spread = (squared * members).sum() / members.sum() + 1e-6
+    return jax.nn.softmax(-squared / (_CENTROID_SOFTNESS * spread), where=present)
+
+
+@jax.jit
+def question_scores(
+    kernel: jax.Array, posterior: Posterior, promise: jax.Array, spread: float
+) -> jax.Array:
+    """(M,) how much placing each representative is expected to improve all the others.
+
+    This is the knowledge gradient: placing one moves each other's margin by an amount that their
+    covariance sets, and that matters where it could change the sign.
+
+    Args:
+      kernel: (M, M).
+      posterior: the present beliefs.
+      promise: (M,) a cheap guess at the score, zero for those not to be asked about. The most
+        promising are scored exactly; the rest keep their order, below them.
+    """
+    _, candidates = jax.lax.top_k(promise, _CANDIDATES)
+    whitened, variance = posterior.whitened, posterior.variance
+    covariance = kernel[candidates] - matmul(whitened[:, candidates].T, whitened)
+    shift = spread * jnp.abs(covariance) * jax.lax.rsqrt(variance[candidates, None] + NOISE)
+    z = posterior.margin / (shift + 1e-6)
+    # The expected excess of a standard normal over z, relative to that over 0, within 2%.
+    gain = (shift * jnp.exp(-z * (1.25 + 0.35 * z))).sum(axis=1)
+    return (promise / (promise.max() + 1e-30)).at[candidates].set(1 + gain) * (promise > 0)

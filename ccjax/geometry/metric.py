@@ -1,0 +1,51 @@
+"""A linear metric under which classes are tight and far apart."""
+
+import jax
+import jax.numpy as jnp
+
+from ccjax.geometry.distances import matmul
+
+_SHRINKAGE = 0.3
+_BETWEEN_WEIGHT = 0.7
+_RELEVANCE_POWER = 0.7
+_LEAST_RELEVANCE = 0.05
+
+
+@jax.jit
+def discriminant(
+    points: jax.Array, class_means: jax.Array, weights: jax.Array, by_column: bool
+) -> jax.Array:
+    """The (d, d) map that whitens the scatter within classes and stretches that between them.
+
+    Args:
+      points: (m, d) centred points. Columns of zeros are padding.
+      class_means: (m, d) the mean of each point's class.
+      weights: (m,) how far each point's class is trusted; zero for padding.
+      by_column: also scale each column by how well it tells the classes apart.
+    """
+    weights = weights / weights.sum()
+    live = (points != 0).any(axis=0)
+
+    def scatter(rows: jax.Array) -> jax.Array:
+        return matmul(rows.T * weights, rows)
+
+    def average(per_column: jax.Array) -> jax.Array:
+        return per_column.sum() / jnp.maximum(live.sum(), 1) + 1e-12
+
+    within = scatter(points - class_means)
+    between = scatter(class_means - matmul(weights, class_means))
+    total = jnp.diag(within + between)
+    relevance = jnp.diag(between) / (total + _LEAST_RELEVANCE * average(total))
+    stretch = (relevance / average(relevance) + _LEAST_RELEVANCE) ** (_RELEVANCE_POWER * by_column)
+    within *= stretch * stretch[:, None]
+
+    floor = _SHRINKAGE * (average(jnp.diag(within)) + 1e-4 * average(total))
+    values, vectors = jnp.linalg.eigh((1 - _SHRINKAGE) * within + floor * jnp.eye(len(within)))
+    whiten = stretch[:, None] * vectors * jax.lax.rsqrt(values)
+
+    separation, directions = jnp.linalg.eigh(matmul(whiten.T, matmul(between, whiten)))
+    rotate = matmul(whiten, directions)
+    energy = (matmul(points, rotate) ** 2).sum(axis=0)
+    separates = separation > 1e-4 * separation.max()
+    bonus = _BETWEEN_WEIGHT**2 * separates / ((energy * separates).sum() + 1e-12)
+    return rotate * jnp.sqrt((1 / (energy.sum() + 1e-12) + bonus) * len(points))
