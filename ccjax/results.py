@@ -12,7 +12,6 @@ import numpy as np
 
 from ccjax import data, report
 from ccjax.errors import InputError
-from ccjax.learn import FineTuner
 from ccjax.workdir import intake
 from ccjax.workdir.ledger import ABSENT
 from ccjax.workdir.overview import Overview
@@ -120,10 +119,7 @@ def predict(workdir: str | Path, source: Any, *, id_column: str | None = None) -
     if (new.frames is not None, new.encoding is not None) != (was_media, encoding is not None):
         kind = "images or videos" if was_media else "a table" if encoding else "an array"
         raise InputError(f"{workdir} sorts {kind}, so the new data must be {kind} too.")
-    tuner = FineTuner(new, config)
-    if weights := intake.learned_weights(config, workdir):
-        tuner.load(weights)
-    features = tuner.features()
+    features = intake.open_tuner(new, config, intake.learned_weights(config, workdir)).features()
 
     with _without_source(workdir) or Session.resume(workdir, read_only=True) as session:
         view = session.overview()

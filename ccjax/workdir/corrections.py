@@ -79,7 +79,8 @@ def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
     hub = items[0] if cluster is None else view.cover(cluster)
     answers, names, disputed = _links(hub, items), [], []
     leaving = {item for item in items if view.labels[item] != cluster}
-    for source in sorted({int(view.labels[item]) for item in leaving}):
+    # A new cluster differs from all the others, or its items would just drift into one of those.
+    for source in view.clusters if cluster is None else np.unique(view.labels[[*leaving]]).tolist():
         if (stays := view.cover(source, without=items)) != ABSENT:
             answers.append(_sure(hub, stays, False))
         if source in view.named and view.named[source].item in leaving:
@@ -106,7 +107,13 @@ def merge(view: Overview, cluster: int, into: int) -> Change:
         raise InputError("Merging takes two clusters.")
     names = _unname(view, cluster) if into in view.names else []
     summary = f"Merged {view.title(cluster)} into {view.title(into)}"
-    return Change("merge", summary, _links(view.cover(into), [view.cover(cluster)]), (), names)
+    pieces = [
+        view.cover(cluster),
+        *(hub for hub in view.hubs if view.labels[hub] in (cluster, into)),
+    ]
+    one_of_each = {view.constraints.group_of(item): item for item in reversed(pieces)}
+    one_of_each.pop(view.constraints.group_of(cover := view.cover(into)), None)
+    return Change("merge", summary, _links(cover, one_of_each.values()), (), names)
 
 
 def split(view: Overview, first: Sequence[int], second: Sequence[int]) -> Change:

@@ -103,6 +103,11 @@ class Engine(Executor):
         """The answers that lost a conflict, about items."""
         return frozenset(_translated(self.loop.set_aside(), self.items))
 
+    def hubs(self) -> list[int]:
+        """The items that the default clusterer gathers others around; none for another."""
+        is_default = configs.method_of(self._config).clusterer == "default"
+        return self.items[self.loop.state.beliefs.hubs].tolist() if is_default else []
+
     def spread(self, values: np.ndarray, missing: float) -> np.ndarray:
         """A value per item from a value per row."""
         return np.where(self.rows == ABSENT, missing, values[self.rows])

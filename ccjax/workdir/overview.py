@@ -29,6 +29,7 @@ class Overview:
       set_aside: Those of them that lost a conflict.
       n_clusters: The number of clusters that the user asked for, if any.
       given_names: The names in force, oldest first.
+      hubs: An item of each piece that the loop holds apart. A cluster may be several pieces.
       features: (m, d) what the loop knows of the items that have come in.
       rows: (n,) each item's row of `features`.
     """
@@ -39,6 +40,7 @@ class Overview:
     set_aside: frozenset[Answer]
     n_clusters: int | None
     given_names: Sequence[Name]
+    hubs: Sequence[int]
     features: np.ndarray
     rows: np.ndarray
     _rankings: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False)

@@ -439,6 +439,7 @@ class Session:
             engine.set_aside(),
             self.config.n_clusters,
             tuple(self._ledger.names),
+            engine.hubs(),
             state.features,
             engine.rows,
         )

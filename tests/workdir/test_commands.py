@@ -147,3 +147,11 @@ def test_learned_weights_serve_resuming_and_predicting(tmp_path, tiny):
     shutil.rmtree(folder)
     new = ccjax.predict("work", piles.write_media(tmp_path / "new", 6, seed=1))
     assert [new.names[label] for label in new.labels] == list("rgbrgb")
+
+
+def test_the_manual_s_example_runs():
+    manual = (Path(__file__).parents[2] / "docs/workdir.md").read_text("utf-8")
+    names = {}
+    exec(manual.split("```python")[1].split("```")[0], names)
+    assert len(names["new"].labels) == 10
+    assert len(read("results/labels.csv")) == 140
