@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ccjax.cluster.colouring import broken, colour
+from ccjax.cluster.colouring import Colouring, broken, colour, colour_anyhow
 from ccjax.constraints import Links, inconsistent
 from ccjax.errors import InputError
 from ccjax.geometry.padding import capacity, pad
@@ -45,7 +45,7 @@ def pack(apart: np.ndarray, n_rows: int) -> Rivals:
     groups, edges = np.unique(apart, return_inverse=True)
     n_edges = capacity(len(apart), smallest=1024, growth=4)
     groups = pad(groups.astype(np.int32), min(2 * n_edges, n_rows), fill=n_rows)
-    return jax.device_put(Rivals(groups, pad(edges.astype(np.int32), n_edges)))
+    return Rivals(*jax.device_put((groups, pad(edges.astype(np.int32), n_edges))))
 
 
 def assign(costs: np.ndarray, apart: np.ndarray) -> np.ndarray:
@@ -75,8 +75,15 @@ def assign(costs: np.ndarray, apart: np.ndarray) -> np.ndarray:
 
 def feasible_labels(costs: np.ndarray, apart: np.ndarray) -> np.ndarray:
     """The first half of `assign`: labels near the cheapest that keep every cannot-link."""
-    labels, clash = colour(costs, apart)
-    k = costs.shape[1]
+    found = colour(costs, apart)
+    if broken(found.labels, apart).any() and not len(found.clash):
+        found = colour_anyhow(len(costs), costs.shape[1], apart)
+    return checked(found, apart, costs.shape[1])
+
+
+def checked(found: Colouring, apart: np.ndarray, k: int) -> np.ndarray:
+    """The labels of a search that succeeded. For one that failed it raises as `assign` does."""
+    labels, clash = found
     if len(clash):
         pairs = apart[np.isin(apart, clash).all(axis=1)].tolist()
         raise inconsistent(
@@ -98,8 +105,11 @@ def workable(links: Links, n_clusters: int) -> tuple[Links, int]:
       The links less those that did not fit, and at most as many clusters as there are groups.
     """
     n_clusters = min(n_clusters, links.n_groups)
-    labels, _ = colour(np.zeros((links.n_groups, n_clusters), np.int8), links.apart)
-    return links._replace(apart=links.apart[~broken(labels, links.apart)]), n_clusters
+    apart = links.apart
+    # Ending on a search that succeeds means that `feasible_labels` cannot give up.
+    while (unfit := broken(colour_anyhow(links.n_groups, n_clusters, apart).labels, apart)).any():
+        apart = apart[~unfit]
+    return links._replace(apart=apart), n_clusters
 
 
 def fill_empty(labels: np.ndarray, paid: np.ndarray, k: int) -> np.ndarray:
@@ -179,7 +189,7 @@ def _bid(costs: jax.Array, edges: jax.Array) -> jax.Array:
         loser = jnp.where(clash, jnp.where(regret[a] < regret[b], a, b), n_groups)
         return costs.at[loser, bids[a]].set(jnp.inf, mode="drop"), bids, clash.any()
 
-    start = (costs, jnp.zeros(n_groups, int), jnp.array(True))
+    start: tuple[jax.Array, ...] = (costs, jnp.zeros(n_groups, int), jnp.array(True))
     return jax.lax.while_loop(lambda state: state[2], one_round, start)[1]
 
 

@@ -140,14 +140,14 @@ def network_of(cut: Cut) -> Network:
     n_vertices = len(cut.volumes)
     size = capacity(max(len(cut.edges), 4 * n_vertices), smallest=256)
     load = np.bincount(cut.edges.ravel(), minlength=n_vertices) + 1
-    network = Network(
+    arrays = (
         pad(cut.edges.astype(np.int32), size),
         pad(cut.weights.astype(np.float32), size),
         np.arange(size // 4) < n_vertices,
         pad(1 / load[cut.edges].sum(axis=1, dtype=np.float32), size),
         np.float32(1 / load.max()),
     )
-    return jax.device_put(network)
+    return Network(*jax.device_put(arrays))
 
 
 @jax.jit
@@ -203,7 +203,7 @@ def _water_level(values: jax.Array, mass: float, guess: jax.Array) -> jax.Array:
         level = jnp.minimum((jnp.where(above, values, 0).sum(axis=0) - mass) / count, highest)
         return level, count, (count != last_count).any() & (n_steps < 30), n_steps + 1
 
-    start = (jnp.minimum(guess, highest), jnp.zeros(len(guess), int), mass > 0, 0)
+    start: tuple = (jnp.minimum(guess, highest), jnp.zeros(len(guess), int), mass > 0, 0)
     return jnp.where(mass > 0, jax.lax.while_loop(lambda s: s[2], newton, start)[0], highest)
 
 
@@ -215,7 +215,7 @@ class _Descent:
         self.levels = [Levels(cut, vector) for vector in vectors]
         self.found: list[Split] = []
         sizes = len(self.network.edges), len(self.network.is_vertex)
-        self.dual = Dual(*(np.zeros((size, len(vectors)), np.float32) for size in sizes))
+        self.dual = Dual(*jax.device_put([np.zeros((n, len(vectors)), np.float32) for n in sizes]))
 
     def run(self, penalty: float, n_steps: int) -> Split:
         """Descends, and returns the split of least F."""

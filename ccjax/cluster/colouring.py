@@ -50,6 +50,11 @@ def colour(costs: np.ndarray, apart: np.ndarray) -> Colouring:
     return Colouring(labels, clash)
 
 
+def colour_anyhow(n_groups: int, k: int, apart: np.ndarray) -> Colouring:
+    """`colour` without preferences. Its outcome depends on the constraints alone."""
+    return colour((1 - np.eye(k, dtype=np.int8))[np.arange(n_groups) % k], apart)
+
+
 def broken(labels: np.ndarray, apart: np.ndarray) -> np.ndarray:
     """(m,) whether each pair that should be apart shares a label."""
     return labels[apart[:, 0]] == labels[apart[:, 1]]
@@ -133,8 +138,9 @@ def _unpeel(
         clashing = apart[broken(labels, apart) & (layer[apart].min(axis=1) == current)]
         for vertex in np.unique(clashing[layer[clashing] == current]):
             others = _neighbours(graph, vertex)
-            allowed = np.setdiff1d(range(costs.shape[1]), labels[others[layer[others] >= current]])
-            labels[vertex] = allowed[costs[vertex, allowed].argmin()]
+            offers = costs[vertex].astype(float)
+            offers[labels[others[layer[others] >= current]]] = np.inf
+            labels[vertex] = offers.argmin()
 
 
 def _search(graph: sparse.csr_array, costs: np.ndarray) -> Colouring:

@@ -117,9 +117,12 @@ def soft_kmeans(
     """Continues from `start`, paying `penalty` for each pair (m, 2) that the labels break."""
     shape, n_edges = padded_shape(points), len(must_link) + len(cannot_link)
     edges = np.concatenate([must_link, cannot_link]).astype(np.int32)
-    prices = np.repeat(np.float32([penalty, -penalty]), [len(must_link), len(cannot_link)])
+    prices = np.repeat(
+        np.array([penalty, -penalty], np.float32), [len(must_link), len(cannot_link)]
+    )
     size = capacity(n_edges, smallest=1024, growth=4)
-    springs = Springs(pad(edges, size), pad(prices * (edges[:, 0] != edges[:, 1]), size))
+    prices *= edges[:, 0] != edges[:, 1]
+    springs = Springs(*jax.device_put((pad(edges, size), pad(prices, size))))
     arrays = pad(points, *shape), pad(np.ones(len(points), np.float32), shape[0]), springs
     step = functools.partial(soft_step, *jax.device_put(arrays), k=len(start.centres))
     return _iterate(step, pad(start.labels, shape[0]), points.shape, max_iter)
@@ -181,7 +184,7 @@ def _iterate(
     """Takes cheap steps until they stall, and ends when a thorough one gains nothing either."""
     n_rows, n_columns = shape
     losses: list[float] = []
-    last_centres, thorough, converged = np.inf, False, False
+    last_centres, thorough, converged = np.array(np.inf), False, False
     for _ in progress.bar("Moving centres", range(max_iter), unit="step"):
         centres, new, paid = map(np.asarray, step(labels, thorough))
         new = pad(fill_empty(new[:n_rows], paid[:n_rows], len(centres)), len(labels))

@@ -145,7 +145,9 @@ def problem_of(data: np.ndarray, links: Links, precomputed: bool) -> Problem:
     shape = n_rows, n_rows if precomputed else n_columns
     data = np.asarray(data if data.shape == shape else pad(data, *shape), np.float32)
     group_of = pad(links.group_of.astype(np.int32), n_rows, fill=n_rows)
-    return Problem(*jax.device_put((data, group_of)), pack(links.apart, n_rows), precomputed)
+    return Problem(
+        jax.device_put(data), jax.device_put(group_of), pack(links.apart, n_rows), precomputed
+    )
 
 
 @jax.jit

@@ -11,7 +11,6 @@ from ccjax.cluster.assign import workable
 from ccjax.cluster.kmeans import cluster_means, kmeans
 from ccjax.cluster.kmedoids import kmedoids
 from ccjax.constraints import Links, contract
-from ccjax.geometry.distances import normalise
 from ccjax.geometry.graphs import similarity_graph
 from ccjax.state import Clustering, State
 
@@ -60,15 +59,13 @@ def wang_davidson(state: State) -> np.ndarray:
 
 def density(state: State) -> np.ndarray:
     """Constrained DBSCAN at a radius taken from the data. The loop has no label for noise."""
-    points = normalise(state.features)[0]
-    labels, _ = dbscan.dbscan(
-        dbscan.neighbourhoods(points)[0], state.constraints.links(), dbscan.MIN_SAMPLES
-    )
-    return dbscan.without_noise(points, labels, state.n_clusters)
+    near, _ = dbscan.neighbourhoods(state.points)
+    labels, _ = dbscan.dbscan(near, state.constraints.links(), dbscan.MIN_SAMPLES)
+    return dbscan.without_noise(state.points, labels, state.n_clusters)
 
 
 def _problem(state: State) -> tuple[np.ndarray, Links, int]:
-    return normalise(state.features)[0], *workable(state.constraints.links(), state.cluster_count)
+    return state.points, *workable(state.constraints.links(), state.cluster_count)
 
 
 def _kmedoids(state: State, swaps: bool) -> Clustering:

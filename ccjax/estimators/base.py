@@ -13,7 +13,8 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ccjax.cluster.assign import feasible_labels
+from ccjax.cluster.assign import checked
+from ccjax.cluster.colouring import colour_anyhow
 from ccjax.constraints import Answer, Constraints, Links, contract, inconsistent
 from ccjax.constraints.links import as_pairs
 from ccjax.errors import InconsistentConstraints, InputError
@@ -117,7 +118,7 @@ def feasible_links(n_items: int, pairs: Pairs, n_clusters: int) -> Links:
             [(i, j, True) for i, j in pairs.must_link.tolist()],
         )
     try:
-        feasible_labels(np.zeros((links.n_groups, n_clusters), np.int8), links.apart)
+        checked(colour_anyhow(links.n_groups, n_clusters, links.apart), links.apart, n_clusters)
     except InconsistentConstraints as clash:
         problem = f"These constraints are impossible with n_clusters={n_clusters}"
         raise inconsistent(problem, _behind(clash, links, pairs)) from None

@@ -17,6 +17,7 @@ MOST_ITEMS = 200_000
 # A neighbour counts as no further than this, in squared reaches.
 _FURTHEST = 1.5
 _LARGEST_SOLVED_DENSELY = 600
+_MOST_EIGEN_STEPS = 400
 
 
 def similarity_graph(
@@ -113,7 +114,7 @@ def smoothest(
     guess = rng.normal(size=(len(volumes), count + 2))
     with warnings.catch_warnings(action="ignore"):  # Near misses of the tolerance serve as well.
         values, vectors = sparse.linalg.lobpcg(
-            laplacian, guess, largest=False, tol=1e-4, maxiter=400
+            laplacian, guess, largest=False, tol=1e-4, maxiter=_MOST_EIGEN_STEPS
         )
     return scaling @ vectors[:, values.argsort()[:count]]
 

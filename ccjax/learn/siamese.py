@@ -13,7 +13,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy import sparse
 
 from ccjax import progress
 from ccjax.cluster.colouring import adjacency
@@ -143,8 +142,8 @@ def new_pairs(now: Links, before: Links, rng: np.random.Generator) -> tuple[np.n
 
     def relations(links: Links) -> np.ndarray:
         groups = links.group_of[items]
-        signs = sparse.eye_array(links.n_groups) - adjacency(links.apart, links.n_groups)
-        return sparse.csr_array(signs, dtype=np.int8)[groups][:, groups].toarray()
+        apart = adjacency(links.apart, links.n_groups).astype(np.int8)[groups][:, groups]
+        return np.subtract(groups[:, None] == groups, apart.toarray())
 
     known = relations(now)
     a, b = np.nonzero(np.triu((known != 0) & (known != relations(before)), 1))

@@ -12,7 +12,6 @@ from sklearn.metrics import pairwise_distances
 
 from ccjax.cluster.kmeans import cluster_means
 from ccjax.constraints.utility import agreement
-from ccjax.geometry.distances import normalise
 from ccjax.query.random import random_pairs
 from ccjax.state import State
 
@@ -22,7 +21,7 @@ _SHORTLIST = 32
 def informative(state: State) -> Iterator[tuple[int, int]]:
     """A medoid and a member, first where another medoid is nearest compared with the member's."""
     clustering = (state.refitted or state).clustering
-    points = normalise(state.features)[0]
+    points = state.points
     labels = np.unique(clustering.labels, return_inverse=True)[1]
     items = np.arange(len(points))
     # The item nearest the mean stands in for a medoid, which not every clusterer has.
@@ -44,7 +43,6 @@ def coherent(state: State) -> Iterator[tuple[int, int]]:
     shortlist = list(itertools.islice(pairs, _SHORTLIST))
     must_link = [answer[:2] for answer in state.constraints.answers if answer.same]
     if shortlist and must_link:
-        points = normalise(state.features)[0]
-        shares = agreement(points[np.array(shortlist)], points[np.array(must_link)])
+        shares = agreement(state.points[np.array(shortlist)], state.points[np.array(must_link)])
         shortlist = [shortlist[index] for index in np.argsort(-shares, kind="stable")]
     yield from itertools.chain(shortlist, pairs)

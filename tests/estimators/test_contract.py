@@ -12,7 +12,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import ccjax
+from ccjax.cluster import bisection, kmedoids
 from ccjax.estimators.base import BrokenConstraintsWarning
+from ccjax.geometry import graphs
 
 CENTRED = {
     "kmedoids": ccjax.ConstrainedKMedoids(),
@@ -177,17 +179,22 @@ def test_units_do_not_matter(estimator, scale, offset):
         ccjax.ConstrainedKMeans(2, n_init=1),
         ccjax.COSC(2, n_init=1),
         ccjax.SpectralLearning(2),
-        ccjax.ConstrainedDBSCAN(0.05),
+        ccjax.ConstrainedDBSCAN(0.02),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
-def test_50_000_rows_need_no_matrix_of_all_pairs(estimator):
+def test_50_000_rows_need_no_matrix_of_all_pairs(estimator, monkeypatch):
     X, classes = make_blobs(50_000, 2, centers=[[0, 0], [12, 0]], random_state=0)
+    # Only the shapes of arrays matter here, so the searches are cut short.
+    monkeypatch.setattr(bisection, "_INNER_STEPS", 2)
+    monkeypatch.setattr(bisection, "_FINAL_STEPS", 1)
+    monkeypatch.setattr(graphs, "_MOST_EIGEN_STEPS", 5)
+    monkeypatch.setattr(kmedoids, "_PATIENCE", 128)
     tracemalloc.start()
     model = made(estimator, 2).fit(X, **true_pairs(classes, 100, 0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # All pairs would take 10 GB. Arrays on the device are not traced, but would not fit either.
+    # All pairs would take 10 GB. Only arrays on the host are traced.
     assert peak < 3e8
     assert len(model.labels_) == 50_000
 
