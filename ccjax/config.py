@@ -40,6 +40,7 @@ def get_config() -> ConfigDict:
     config.learn = learn = ConfigDict()
     learn.depth = "auto"
     learn.loss = placeholder(str)
+    learn.least_answers = 100
     learn.steps = 60
     learn.batch_size = 64
     learn.learning_rate = 5e-4
@@ -145,6 +146,7 @@ _RANGES = {
     "cycle": (1, 10**9),
     "data.n_frames": (1, 256),
     "encoder.image_size": (14, 1024),
+    "learn.least_answers": (0, 10**9),
     "learn.steps": (1, 10**6),
     "learn.batch_size": (4, 256),
     "learn.learning_rate": (0, 10**6),

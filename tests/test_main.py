@@ -160,7 +160,8 @@ def test_images_go_through_decode_a_learning_run_and_embed(tmp_path):
         Image.fromarray(frames[0]).save(f"images/kind{kind}/{name}.png")
     small = ["--encoder", write_encoder(tmp_path / "encoder"), "--config.encoder.image_size=16"]
     assert ccjax("decode", "images", "--out=frames", *small) == 0
-    flags = ["--k=3", "--config.budget=35", "--depth=head", "--config.learn.held_out_share=0"]
+    flags = ["--k=3", "--config.budget=35", "--depth=head"]
+    flags += ["--config.learn.least_answers=0", "--config.learn.held_out_share=0"]
     assert ccjax("--config.data.source=frames", *flags, *small) == 0
     assert "After learning" in Path("frames.ccjax/report.html").read_text()
 

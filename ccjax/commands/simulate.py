@@ -25,7 +25,7 @@ class Simulation(NamedTuple):
       confidence: (n,) how sure each is.
       curve: Scores by number of questions: at every 10 up to 100, every 50, and the end.
       before: (n, d) the features at the start.
-      after: (n, e) the learned features, or None if none were kept.
+      after: (n, e) the features that the clusterer ends with, or None if they are the same.
       answered: (n,) whether an item was ever in a question.
       tuner: The learned weights and the history of their training.
     """
@@ -84,7 +84,8 @@ def simulate(collection: data.Collection, config: ConfigDict) -> Simulation:
         clusterer.tell(i, j, bool(classes[i] == classes[j]) if known[i] and known[j] else None)
 
     back = np.argsort(order)
-    after = clusterer.state.features
+    # Only the default clusterer works under the loop's own linear metric.
+    after = clusterer.embedding() if method.clusterer == "default" else clusterer.state.features
     return Simulation(
         clusterer.labels()[back],
         clusterer.confidence()[back],

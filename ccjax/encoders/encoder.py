@@ -29,7 +29,7 @@ class Network(NamedTuple):
     Attributes:
       trunk: Normalised pixels to activations.
       top: Activations to features. Each half's `step_scale` multiplies its learning rate, and the
-        top's `trains_quickly` says whether a CPU can train it between two questions.
+        top's `trains_quickly` says whether a CPU can refit it in seconds.
       image_size: The side of the square that frames are brought to.
     """
 

@@ -101,6 +101,8 @@ class FineTuner:
         """Trains on the standing answers. Returns new features, or None if the old ones stay."""
         if "off" in (self.depth, self._settings.depth):  # Loaded weights bring their own depth.
             return None
+        if self._settings.belief_share and state.n_answers < self._settings.least_answers:
+            return None  # Training on the first beliefs would set their mistakes in the weights.
         (init_key, train_key), rng = jax.random.split(state.key), state.rng
         examples = Examples(state, self._withheld, self._settings.belief_share, rng)
         probe = Probe(examples, rng)

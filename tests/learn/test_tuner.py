@@ -29,7 +29,7 @@ def settings(encoder="unused", **learn):
     config = get_config()
     config.encoder.name, config.encoder.image_size = encoder, 16
     config.learn.update({"steps": 40, "batch_size": 32, "learning_rate": 1e-2, "frozen_share": 0.0})
-    config.learn.update(learn)
+    config.learn.update({"least_answers": 0} | learn)
     return config
 
 
@@ -263,6 +263,13 @@ def test_too_few_answers_to_judge_by_mean_no_training(n_answered):
     assert tuner(state) is None
     state.constraints = Constraints(N)
     assert tuner(state) is None and not tuner.history
+
+
+def test_training_waits_for_enough_answers():
+    table = noisy_table()
+    tuner = FineTuner(table, settings(depth="head", least_answers=90))
+    assert tuner(state_of(table.features, table.classes, 89)) is None
+    assert tuner(state_of(table.features, table.classes, 90)) is not None
 
 
 def test_weights_for_other_data_and_damaged_files_are_refused(tmp_path):
