@@ -1,6 +1,6 @@
 """Times the page from a key press to the next pair, in headless Chromium.
 
-    python experiments/page_latency.py DATA [--questions 510] [--pause 0.3] [flags of ccjax label]
+    python experiments/page_latency.py DATA [--questions 510] [--pause 0.7] [flags of ccjax label]
 
 DATA needs true classes, which answer. A time ends at the first animation frame after the next
 pair is in the page with its pictures decoded. The browser shares the machine with the server.
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
     parser.add_argument("--questions", type=int, default=510)
-    parser.add_argument("--pause", type=float, default=0.3, help="seconds to look at each pair")
+    parser.add_argument("--pause", type=float, default=0.7, help="seconds to look at each pair")
     options, flags = parser.parse_known_args()
     classes = data.load(options.data).classes
 

@@ -63,7 +63,7 @@ def _add_readers(app: flask.Flask, views: Views) -> None:
     def offset() -> int:
         return flask.request.args.get("offset", 0, int)
 
-    for view in (views.info, views.state, views.progress, views.covers, views.map):
+    for view in (views.info, views.state, views.progress, views.upcoming, views.covers, views.map):
         app.get(f"/api/{view.__name__}")(view)
     app.get("/api/clusters/<int:number>/halves")(views.halves)
 

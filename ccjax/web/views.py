@@ -65,11 +65,13 @@ class Views:
         }
 
     def progress(self) -> Json:
-        """What can wait until the question is on screen: when to stop, and what to preload."""
-        upcoming = self._session.upcoming() if self._previews.exist else []
+        """The signs of when to stop."""
         progress = self._session.progress()
-        verdict = {"settled": progress.settled, "advice": progress.advice}
-        return progress._asdict() | verdict | {"upcoming": [*map(self._item, upcoming)]}
+        return progress._asdict() | {"settled": progress.settled, "advice": progress.advice}
+
+    def upcoming(self) -> Json:
+        """Has the next question prepared, and lists the items to preload for it."""
+        return {"items": [*map(self._item, self._session.look_ahead())]}
 
     def clusters(self, offset: int) -> Json:
         """A page of the gallery."""

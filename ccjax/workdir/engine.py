@@ -12,12 +12,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax.active import ActiveClusterer
 from ccjax.constraints import Answer
 from ccjax.errors import InputError
 from ccjax.learn import FineTuner
 from ccjax.state import State
 from ccjax.workdir import intake
+from ccjax.workdir.foresight import ForeseeingClusterer
 from ccjax.workdir.ledger import ABSENT
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Engine(Executor):
         self._catching_up = False
 
         features, method = source.features(self.items), configs.method_of(config)
-        self.loop = ActiveClusterer(
+        self.loop = ForeseeingClusterer(
             features,
             config.n_clusters,
             config.seed,

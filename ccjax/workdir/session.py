@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,6 +84,7 @@ class Session:
         self.lock = threading.RLock()
         self._closing = threading.Event()
         self._pool = ThreadPoolExecutor(2, "ccjax") if background else None
+        self._foresight = ThreadPoolExecutor(1, "ccjax-foresight")
         self._tracker = Tracker()
         self._view: Overview | None = None
         self._view_state: object = None
@@ -115,8 +116,8 @@ class Session:
         with self.lock:
             self._save_checkpoint(self._view)
             self._closing.set()
-        if self._pool:
-            self._pool.shutdown(wait, cancel_futures=True)
+        for pool in filter(None, (self._pool, self._foresight)):
+            pool.shutdown(wait, cancel_futures=True)
         with self.lock:
             self._store.close()
 
@@ -136,10 +137,22 @@ class Session:
             pair = self._engine.loop.ask()
             return pair and (int(self._engine.items[pair[0]]), int(self._engine.items[pair[1]]))
 
-    def upcoming(self) -> list[int]:
-        """Items that the next questions are likely to show."""
+    def look_ahead(self) -> list[int]:
+        """Prepares the next question for both answers, and returns the items that it would show.
+
+        Call it while the person thinks: `tell` and `ask` then return at once.
+        """
         with self.lock:
-            return self._engine.items[self._engine.loop.upcoming()].tolist()
+            engine, pair = self._engine, self.ask()
+            if pair is None:
+                return []
+            i, j = engine.rows[[*pair]].tolist()
+            branches = engine.loop.foresee(i, j, self._foresight)
+        rows: list[int] = []
+        for branch in branches:
+            with contextlib.suppress(CancelledError):
+                rows += branch.result().foreseen
+        return engine.items[rows].tolist()
 
     def tell(self, i: int, j: int, same: bool | None) -> None:
         """Saves an answer: True for same, False for different, None for unsure.

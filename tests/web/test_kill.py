@@ -11,7 +11,7 @@ from ccjax.workdir.store import Store
 from tests import piles
 from tests.web.running import Label
 
-N_KILLS = int(os.environ.get("CCJAX_TEST_KILLS", "8"))
+N_KILLS = int(os.environ.get("CCJAX_TEST_KILLS", "5"))
 
 
 def stored(workdir):

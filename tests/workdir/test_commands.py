@@ -136,6 +136,7 @@ def test_predict_scales_new_rows_as_the_old_ones_were(table, capsys):
 
 def test_learned_weights_serve_resuming_and_predicting(tmp_path, tiny):
     tiny.learn.update({"depth": "head", "steps": 3, "held_out_share": 0, "batch_size": 8})
+    tiny.learn.least_answers = 0
     folder = piles.write_media(tmp_path / "photos")
     with Session(folder, "work", tiny) as session:
         plain = session.overview().features

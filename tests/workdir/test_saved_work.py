@@ -178,3 +178,18 @@ def test_asking_starts_before_all_items_have_joined(tmp_path, tiny, monkeypatch)
         assert [pair[:2] for pair in said(session)] == asked
         assert session.labels()[early >= 0].tolist() == early[early >= 0].tolist()
         assert session.labels()[36] == -1
+
+
+def test_looking_ahead_foresees_the_next_pair_and_changes_nothing(table):
+    with Session(table) as plain, Session(table) as foreseeing:
+        for count in range(12):
+            i, j = plain.ask()
+            assert foreseeing.ask() == (i, j)
+            foreseen = foreseeing.look_ahead()
+            for session in (plain, foreseeing):
+                session.tell(i, j, i % 3 == j % 3)
+            assert {*plain.ask()} <= {*foreseen}
+            if count == 5:
+                assert plain.undo() == foreseeing.undo()
+        assert plain.overview().entries == foreseeing.overview().entries
+        assert plain.labels().tolist() == foreseeing.labels().tolist()

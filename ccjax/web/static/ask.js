@@ -54,14 +54,14 @@ export function askView(root) {
     if (revision !== page.state.revision) {
       revision = page.state.revision;
       clearTimeout(progressTimer);
-      progressTimer = setTimeout(() => lookAhead().catch(() => (revision = null)), 60);
+      progressTimer = setTimeout(() => lookAhead().catch(() => (revision = null)), 30);
     }
   }
 
   async function lookAhead() {
-    const latest = await get("progress");
-    preload(latest.upcoming);
-    fill(progress, figures(latest));
+    const asked = revision;
+    fill(progress, figures(await get("progress")));
+    if (asked === revision && !busy) preload((await get("upcoming")).items);
   }
 
   function key(event) {
