@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from ml_collections import ConfigDict
+from threadpoolctl import threadpool_limits
 
 from ccjax.commands import default_workdir
 from ccjax.commands.cluster import read_known
@@ -34,7 +35,11 @@ def run(
     workdir = workdir or default_workdir(source)
     if workdir.resolve().is_relative_to(Path(source).expanduser().resolve()):
         raise InputError(f"The workdir {workdir} must not lie inside the data.")
-    with contextlib.nullcontext() if terminal else Server(host, port) as server:
+    with (
+        contextlib.nullcontext() if terminal else Server(host, port) as server,
+        # BLAS threads spin while they wait for each other, which would starve the questions.
+        threadpool_limits(max(1, (os.cpu_count() or 1) // 2), "blas"),
+    ):
         # Piped answers come without thinking time, and should give the same result each time.
         background = not terminal or sys.stdin.isatty()
         session = Session(source, workdir, config, background=background)

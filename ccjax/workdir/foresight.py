@@ -4,7 +4,10 @@ import copy
 from concurrent.futures import Executor, Future
 from typing import Self
 
+import jax
+
 from ccjax.active import ActiveClusterer
+from ccjax.state import State
 
 
 class ForeseeingClusterer(ActiveClusterer):
@@ -23,7 +26,7 @@ class ForeseeingClusterer(ActiveClusterer):
         """Starts a copy of the loop on each answer about a pair, unless that has been done."""
         if self._foreseen_for != (situation := (i, j, self.answers)):
             self._foreseen_for = situation
-            self.state.beliefs  # noqa: B018 (Both branches need these, so compute them once.)
+            _ = self.state.beliefs  # Both branches need these, so compute them once.
             self._branches = {
                 same: pool.submit(self._branch()._follow, i, j, same) for same in (True, False)
             }
@@ -54,6 +57,13 @@ class ForeseeingClusterer(ActiveClusterer):
         self.tell_many([(i, j, same)])
         self.foreseen = self.ask() or ()
         return self
+
+    def _refit(self, state: State) -> State:
+        """Finishes what JAX has only begun and what is lazy, or the next question would wait."""
+        refitted = super()._refit(state)
+        jax.block_until_ready(vars(refitted.fit.space))
+        _ = refitted.fit.space.outsiders, refitted.confidence
+        return refitted
 
     def _refit_is_due(self) -> bool:
         return not self._is_branch and super()._refit_is_due()
