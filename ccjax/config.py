@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+from ccjax import limits
 from ccjax.errors import InputError
 
 DEPTHS = ("off", "head", "last", "full", "auto")
@@ -144,8 +145,8 @@ _RANGES = {
     "budget": (0, 10**9),
     "seed": (0, 2**32 - 1),
     "cycle": (1, 10**9),
-    "data.n_frames": (1, 256),
-    "encoder.image_size": (14, 1024),
+    "data.n_frames": (1, limits.N_FRAMES),
+    "encoder.image_size": (14, limits.IMAGE_SIZE),
     "learn.least_answers": (0, 10**9),
     "learn.steps": (1, 10**6),
     "learn.batch_size": (4, 256),

@@ -130,7 +130,7 @@ def _help(names: Sequence[str]) -> str:
         lines += [f"  {_synopsis(name)}", f"      {COMMANDS[name].summary}"]
     lines += ["", "Flags:", *(f"  {flag:<22}{text}" for flag, text in rows.items())]
     lines += ["", "DATA is a table, a folder of images or videos, a .npy or .npz file, a folder"]
-    lines += ["written by `ccjax decode`, or sklearn:digits."]
+    lines += ["written by `ccjax decode`, sklearn:digits or tfds:NAME."]
     return "\n".join(lines)
 
 
@@ -231,6 +231,9 @@ def run(arguments: Sequence[str] | None = None) -> None:
         app.run(_main, argv, flags_parser=_parse)
     except (InputError, OSError) as error:  # A full disk or a read-only folder is no bug either.
         print(f"ccjax: {error}", file=sys.stderr)
+        sys.exit(1)
+    except MemoryError:
+        print("ccjax: The memory is full. Try fewer items or columns.", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ccjax import limits
 from ccjax.errors import InputError
 
-# 8 GB as float32.
-_MOST_SPARSE_CELLS = 2**31
 
-
-def as_features(X: Any) -> np.ndarray:
+def as_features(X: Any, name: str = "the features") -> np.ndarray:
     """Returns `X` (NumPy, JAX, pandas, sparse or lists) as a finite (n, d) array of floats."""
     if sparse.issparse(X):
-        if X.shape[0] * X.shape[-1] > _MOST_SPARSE_CELLS:
+        if X.shape[0] * X.shape[-1] > limits.SPARSE_CELLS:
             raise InputError(
                 f"A sparse matrix of shape {X.shape} is too large to make dense. Reduce its columns"
                 " first, for example with scikit-learn's TruncatedSVD."
@@ -25,8 +23,9 @@ def as_features(X: Any) -> np.ndarray:
         features = np.asarray(X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else X)
         if features.dtype.kind == "c":
             raise TypeError("they are complex")
+        # Float64 stays, since small differences on a huge offset would not survive float32.
         if features.dtype != np.float32:
-            features = features.astype(np.float32 if features.itemsize <= 2 else np.float64)
+            features = np.asarray(features, np.float32 if features.itemsize <= 2 else np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"Features must be real numbers ({error}). ccjax.data.load reads tables that hold text."
@@ -38,7 +37,7 @@ def as_features(X: Any) -> np.ndarray:
         )
     finite = np.isfinite(features.min(axis=1)) & np.isfinite(features.max(axis=1))
     if not finite.all():
-        raise InputError(f"Row {finite.argmin()} of the features holds NaN or infinity.")
+        raise InputError(f"Row {finite.argmin()} of {name} holds NaN or infinity.")
     return features
 
 

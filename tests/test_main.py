@@ -112,6 +112,7 @@ def test_the_default_workdir_is_never_inside_the_data(tmp_path, monkeypatch):
     (tmp_path / "rows.csv").touch()
     assert default_workdir("rows.csv") == Path("rows.ccjax")
     assert default_workdir("sklearn:digits") == Path("digits.ccjax")
+    assert default_workdir("tfds:mnist:3.0.1@test[:9]") == Path("mnist_3.0.1_test_9.ccjax")
     assert default_workdir("v1.photos/") == Path("v1.photos.ccjax")
     monkeypatch.chdir("v1.photos/cats")
     assert default_workdir("..") == tmp_path.resolve() / "v1.photos.ccjax"

@@ -4,6 +4,7 @@ A module has `run(config, **options)`. `ccjax.main.COMMANDS` says which argument
 its options; DATA, and the flags that stand for settings, arrive inside `config`.
 """
 
+import re
 from pathlib import Path
 
 
@@ -11,7 +12,7 @@ def default_workdir(source: str) -> Path:
     """`./NAME.ccjax` for the data at `source`, or beside the data when that would be inside it."""
     path = Path(source).expanduser().resolve()
     if not path.exists():
-        return Path(f"{source.rpartition(':')[2].replace('/', '_')}.ccjax")
+        return Path(re.sub(r"[^\w.-]+", "_", source.split(":", 1)[-1]).strip("_") + ".ccjax")
     if path.is_dir():
         inside = Path.cwd().resolve().is_relative_to(path)
         return (path.parent if inside else Path()) / f"{path.name}.ccjax"

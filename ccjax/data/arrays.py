@@ -2,7 +2,6 @@
 
 import collections
 import logging
-import math
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.data import folders, limits
+from ccjax import limits
+from ccjax.data import folders
 from ccjax.data.collection import Collection, digest, row_numbers
 from ccjax.errors import InputError
+from ccjax.validation import as_features
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +57,7 @@ def from_arrays(
       name: What messages call the array.
       folder: Where relative paths in `ids` start.
     """
-    if hasattr(items, "toarray"):
-        limits.check(math.prod(items.shape), limits.ARRAY_VALUES, f"values in {name} made dense")
-        items = items.toarray()
-    items = np.asanyarray(items)
+    items = as_features(items, name) if hasattr(items, "toarray") else np.asanyarray(items)
     if not items.ndim or not items.size:
         raise InputError(f"{name} has no items: its shape is {items.shape}.")
     limits.check(len(items), limits.ITEMS, f"rows in {name}")
@@ -69,7 +67,8 @@ def from_arrays(
         features, frames = None, as_frames(items, name)
         fingerprints = [digest(f"{item.shape}".encode() + item.tobytes()) for item in items]
     else:
-        features, frames = _as_features(items, name), None
+        limits.check(items.size, limits.ARRAY_VALUES, f"values in {name}")
+        features, frames = as_features(items.reshape(len(items), -1), name), None
         fingerprints = [digest(row.astype(float)) for row in features]
     return Collection(
         names,
@@ -98,18 +97,6 @@ def as_frames(items: np.ndarray, name: str) -> np.ndarray:
         ink = (255 - items[..., :3]) * items[..., 3:].astype(np.uint16) // 255
         return 255 - ink.astype(np.uint8)
     return items if items.shape[-1] == 3 else np.broadcast_to(items, (*items.shape[:-1], 3))
-
-
-def _as_features(items: np.ndarray, name: str) -> np.ndarray:
-    if items.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds {items.dtype}, but features must be real numbers.")
-    limits.check(items.size, limits.ARRAY_VALUES, f"values in {name}")
-    # Float64 stays, since small differences on a huge offset would not survive float32.
-    features = np.asarray(items, np.result_type(items, np.float32)).reshape(len(items), -1)
-    finite = np.isfinite(features).all(axis=1)
-    if not finite.all():
-        raise InputError(f"Row {finite.argmin()} of {name} holds NaN or infinity.")
-    return features
 
 
 def _per_item(array: Any, key: str, n: int, name: str) -> np.ndarray | None:

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax import progress
-from ccjax.data import limits
+from ccjax import limits, progress
 from ccjax.data.collection import digest
 from ccjax.errors import InputError
 from ccjax.files import replacing

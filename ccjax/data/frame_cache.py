@@ -14,8 +14,8 @@ import filelock
 import numpy as np
 import platformdirs
 
-from ccjax import progress
-from ccjax.data import folders, images, limits, videos
+from ccjax import limits, progress
+from ccjax.data import folders, images, videos
 from ccjax.data.collection import Collection, digest
 from ccjax.errors import InputError
 from ccjax.files import replacing

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ccjax.data import limits
+from ccjax import limits
 from ccjax.errors import InputError
 
 # Pillow goes by content, and would hand a PostScript file named .jpg to Ghostscript.

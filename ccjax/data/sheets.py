@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.data import limits
+from ccjax import limits
 from ccjax.errors import InputError
 from ccjax.files import replacing
 
@@ -105,14 +105,17 @@ def _read_text(path: Path) -> Sheet:
     import chardet
 
     content = path.read_bytes()
-    limits.check(content.count(b"\n") - 1, limits.ITEMS, f"rows in {path.name}")
+    n_rows = max(content.count(b"\n"), content.count(b"\r")) - 1
+    limits.check(n_rows, limits.ITEMS, f"rows in {path.name}")
     encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise InputError(f"{path.name} is not a text file. Is its extension right?")
     try:
-        text = content.decode(encoding)
-        separator = _find_separator(text)
-        stream = io.StringIO(text, newline="")
+        stream = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+        separator = _find_separator(stream.read(200_000))
+        n_cells = n_rows + content.count(separator.encode())
+        limits.check(n_cells, limits.CELLS, f"cells in {path.name}")
+        stream.seek(0)
         rows = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
         return _gather(path.name, rows, separator)
     except UnicodeDecodeError as error:
@@ -126,7 +129,7 @@ def _read_text(path: Path) -> Sheet:
 def _find_separator(text: str) -> str:
     import clevercsv
 
-    lines = [line[:2000] for line in text[:200_000].replace("\0", "").splitlines()[:60] if line]
+    lines = [line[:2000] for line in text.replace("\0", "").splitlines()[:60] if line]
     if lines and _SPACED_NUMBERS.fullmatch(lines[-1]):
         return " "
     dialect = clevercsv.Sniffer().sniff("\n".join(lines), ",;\t|") if lines else None
@@ -145,7 +148,8 @@ def _read_workbook(path: Path) -> Sheet:
             visible = python_calamine.SheetVisibleEnum.Visible
             tabs = [tab.name for tab in book.sheets_metadata if tab.visible == visible]
             # Cover notes and summaries are smaller than the data that they describe.
-            tab = max(map(book.get_sheet_by_name, tabs), key=lambda tab: tab.height * tab.width)
+            read = (book.get_sheet_by_name(tab, load_merged_cells=False) for tab in tabs)
+            tab = max(read, key=lambda tab: tab.height * tab.width)
             name = path.name if len(tabs) == 1 else f"{path.name} (sheet {tab.name!r})"
             limits.check(tab.height * tab.width, limits.CELLS, f"cells in {name}")
             rows = tab.to_python(skip_empty_area=False)
@@ -173,7 +177,8 @@ def _read_parquet(path: Path) -> Sheet:
 def _gather(name: str, rows: Iterable[list[str]], separator: str = "") -> Sheet:
     """Packs rows a block at a time, since Python's strings take several times NumPy's room."""
     filled = ((line, row) for line, row in enumerate(rows, 1) if any(map(str.strip, row)))
-    blocks, lines, width = [], [], 0
+    blocks: list[np.ndarray] = []
+    lines, width = [], 0
     while block := list(itertools.islice(filled, _BLOCK if blocks else 1)):
         lines += [line for line, _ in block]
         width = max(width, *(len(row) for _, row in block))

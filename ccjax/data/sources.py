@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ccjax.config import get_config
-from ccjax.data import arrays, portable, sheets, tables
+from ccjax.data import arrays, portable, sheets, tables, tfds
 from ccjax.data.collection import Collection
 from ccjax.data.columns import TableEncoding
 from ccjax.data.frame_cache import FrameCache
@@ -32,7 +32,7 @@ def load(
 
     Args:
       source: A table, a folder of images or videos, `.npy`, `.npz`, a folder that `save_frames`
-        wrote, `sklearn:digits`, or an array or DataFrame in memory.
+        wrote, `sklearn:digits`, `tfds:NAME`, or an array or DataFrame in memory.
       id_column: The table's column of ids. By default one called `id`, or like it.
       label_column: The table's column of true labels. By default one called `label`.
       ignore_columns: Columns that must not become features.
@@ -54,6 +54,8 @@ def load(
         raise InputError("No data was given: name a table, an array file or a folder.")
     if str(source).startswith("sklearn:"):
         return _load_sklearn(str(source).removeprefix("sklearn:"))
+    if str(source).startswith("tfds:"):
+        return tfds.read_tfds(str(source).removeprefix("tfds:"), image_size, n_frames)
 
     path = Path(source).expanduser()
     try:

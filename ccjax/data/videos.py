@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ccjax.data import limits
+from ccjax import limits
 from ccjax.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from ccjax import InputError, data
-from ccjax.data import images, limits
+from ccjax import InputError, data, limits
+from ccjax.data import images
 from tests.media import greys, write_clip
 
 
@@ -145,6 +145,14 @@ def test_decoding_resumes_in_any_order(folder, decoded):
     assert data.FrameCache(folder, 16, 4).fill([3, 1]) == [3, 1]
     assert levels(load(folder)).ravel().tolist() == [1, 2, 3, 4]
     assert sorted(decoded) == ["0.png", "1.png", "2.png", "3.png"]
+
+
+def test_the_size_and_place_of_the_cache_are_printed_before_decoding(folder, caplog, decoded):
+    caplog.set_level("INFO")
+    paint(folder / "a.png", 0)
+    data.FrameCache(folder, 1000, 1)
+    assert f"take 3.0 MB in {data.cache_dir()}" in caplog.text
+    assert not decoded
 
 
 def test_a_cache_that_cannot_fit_is_refused_first(folder, monkeypatch, decoded):

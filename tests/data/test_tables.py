@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ccjax import InputError, data
-from ccjax.data import limits
+from ccjax import InputError, data, limits
 
 CLEAN = """id,weight,price,colour,when,label
 007,1.5,1200.5,café,2024-01-15,cat
