@@ -75,14 +75,22 @@ class Embedder:
             return
         if not self._space_checked:
             self._check_space(keep_activations)
+        # A photo among clips is one frame repeated, which need go through the network only once.
+        moves = np.array(
+            [(self.frames[item, 1:] != self.frames[item, :1]).any() for item in missing]
+        )
+        self._embed(missing[~moves], 1, keep_activations)
+        self._embed(missing[moves], self.frames.shape[1], keep_activations)
+
+    def _embed(self, items: np.ndarray, n_frames: int, keep_activations: bool) -> None:
         network, variables = self.encoder.network, self.encoder.variables
-        for batch in batches(missing, self.batch_size, "Embedding"):
-            activations = activate(network, variables["trunk"], self.frames[batch])
+        for batch in batches(items, self.batch_size, "Embedding"):
+            activations = activate(network, variables["trunk"], self.frames[batch, :n_frames])
             features = pool(network, variables["top"], activations)
             keys = self._keys[batch].tolist()
             self._features.put(keys, np.asarray(features))
             if keep_activations:
-                self._activations.put(keys, np.asarray(activations))
+                self._activations.put(keys, np.broadcast_to(activations, (len(keys), *self._shape)))
 
 
 def batches(items: np.ndarray, size: int, description: str) -> Iterator[np.ndarray]:

@@ -87,3 +87,22 @@ def test_what_cannot_fit_is_refused_before_any_embedding(encoder, tmp_path, pass
     with pytest.raises(InputError, match="CCJAX_CACHE"):
         embedder_of(encoder, tmp_path).features(ALL[:1], keep_activations=True)
     assert not passes
+
+
+def test_the_size_and_place_of_the_cache_are_printed(encoder, tmp_path, caplog):
+    caplog.set_level("INFO")
+    embedder_of(encoder, tmp_path).features(ALL[:1])
+    assert f"Embedding 20 items, which adds 0.0 MB to {tmp_path}" in caplog.text
+
+
+def test_a_photo_among_clips_goes_through_the_network_once(encoder, tmp_path, passes):
+    frames = CLIPS.frames.copy()
+    frames[4:, 1] = frames[4:, 0]
+    mixed = Embedder(encoder, frames, CLIPS.fingerprints, tmp_path)
+    activations = mixed.activations(ALL)
+    assert [batch.shape[1] for batch in passes] == [1, 1, 2]
+    network, variables = encoder.network, encoder.variables
+    expected = embedder.activate(network, variables["trunk"], frames)
+    np.testing.assert_allclose(activations, expected, rtol=2e-3, atol=1e-3)
+    expected = embedder.pool(network, variables["top"], expected)
+    np.testing.assert_allclose(mixed.features(ALL), expected, atol=1e-3)
