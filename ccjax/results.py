@@ -12,10 +12,10 @@ import numpy as np
 
 from ccjax import data, report
 from ccjax.errors import InputError
-from ccjax.workdir import intake
+from ccjax.workdir import intake, settings
 from ccjax.workdir.ledger import ABSENT
 from ccjax.workdir.overview import Overview
-from ccjax.workdir.session import Session, stored_config
+from ccjax.workdir.session import Session
 from ccjax.workdir.store import Store
 
 logger = logging.getLogger(__name__)
@@ -83,13 +83,17 @@ def export(work: Session | str | Path, out: str | Path, *, links: bool = False) 
         data.write_csv(out / name, ["id_a", "id_b", "same"], rows)
     report.write(
         out / "report.html",
-        _subset(collection, view.items),
+        _reported(collection, view.items),
         view.labels[view.items],
         view.confidence[view.items],
         before=view.features[view.rows[view.items]],
         names=view.names,
         title=work.title,
-        facts={"Answers": f"{len(answers):,}"},
+        facts={
+            "Answers": f"{len(answers):,}",
+            "Set aside": f"{len(view.set_aside):,}",
+            "Estimated to be right": f"{view.confidence[view.items].mean():.0%}",
+        },
     )
     if links:
         _write_links(out / _LINKS, view, collection, work.config.data.source)
@@ -105,7 +109,7 @@ def predict(workdir: str | Path, source: Any, *, id_column: str | None = None) -
     """
     workdir = Path(workdir).expanduser()
     with contextlib.closing(Store(workdir, read_only=True)) as store:
-        config, encoding = stored_config(store), store.fact("encoding")
+        config, encoding = settings.stored(store), store.fact("encoding")
         was_media = store.fact("is_media")
     if encoding and data.is_media_folder(source):
         raise InputError(f"{workdir} sorts a table, but {source} is a folder.")
@@ -158,7 +162,7 @@ def _reopen(workdir: Path) -> Session:
 def _without_source(workdir: Path) -> Session | None:
     """A session on the features that the workdir holds, if it has current ones."""
     with contextlib.closing(Store(workdir, read_only=True)) as store:
-        config, items = stored_config(store), store.items()
+        config, items = settings.stored(store), store.items()
     if (saved := intake.read_features(config, workdir)) is None:
         return None
     order = np.argsort(saved.keys)
@@ -170,16 +174,16 @@ def _without_source(workdir: Path) -> Session | None:
     return Session(collection, workdir, config, read_only=True)
 
 
-def _subset(collection: data.Collection, items: np.ndarray) -> data.Collection:
-    """What the report shows of some items. Only media can be missing from the clusters."""
-    if collection.frames is None or len(items) == len(collection):
+def _reported(collection: data.Collection, items: np.ndarray) -> data.Collection:
+    """What the report shows of some items. Only files can be missing from the clusters."""
+    if collection.frames is None or collection.files is None:
         return collection
     views: Any = [collection.frames[item] for item in items]  # Stacking would read them all.
+    # A person's folders are dates or albums as often as classes, so nothing is scored by them.
     return data.Collection(
         [collection.ids[item] for item in items],
         [collection.fingerprints[item] for item in items],
         frames=views,
-        classes=None if collection.classes is None else collection.classes[items],
     )
 
 

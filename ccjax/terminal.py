@@ -20,18 +20,29 @@ def converse(session: Session) -> None:
             return
         try:
             if reply in _ANSWERS:
+                n_set_aside = session.progress().n_set_aside
                 session.tell(*pair, _ANSWERS[reply])
-                if (progress := session.progress()).n_answers % 10 == 0:
-                    print(
-                        f"{progress.n_clusters} clusters, {progress.n_doubtful:,} items in doubt."
-                    )
-                    print(progress.advice)
+                _report(session, n_set_aside)
             else:
                 step = session.undo()
                 print(f"Undone: {_printable(step.summary)}" if step else "Nothing to undo.")
         except InputError as error:
             print(error)
     print("Nothing is left to ask.")
+
+
+def _report(session: Session, n_set_aside_before: int) -> None:
+    """Says at once when an answer is set aside, and every ten answers how far the work is."""
+    progress, (n_ready, total) = session.progress(), session.counts
+    if progress.n_set_aside > n_set_aside_before:
+        print("Your answers conflict, so the weakest was set aside. ccjax export lists it.")
+    if progress.n_answers % 10 == 0:
+        print(
+            f"{progress.n_clusters} clusters, {progress.n_doubtful:,} items in doubt,"
+            f" {progress.accuracy:.0%} estimated to be right. {progress.advice}"
+        )
+        if n_ready < total:
+            print(f"{n_ready:,} of {total:,} items are ready. The rest join while you answer.")
 
 
 def _read_reply() -> str:

@@ -46,9 +46,11 @@ def run(
         previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             session.add_known(*read_known(session.collection.ids, constraints, labels))
-            n_answers = len(session.overview().entries)
-            resumed = f", with {n_answers:,} answers so far" if n_answers else ""
+            progress = session.progress()
+            resumed = f", with {progress.n_answers:,} answers so far" if progress.n_answers else ""
             _log.info("The work is saved in %s%s.", workdir, resumed)
+            if progress.n_set_aside:
+                _log.info("Set aside, as other answers contradict them: %d.", progress.n_set_aside)
             with contextlib.suppress(KeyboardInterrupt):
                 if server:
                     print(f"Open {server.url} in a browser. Ctrl-C stops.", flush=True)

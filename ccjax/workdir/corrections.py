@@ -1,7 +1,7 @@
 """Turns corrections into constraints, and finds the earlier answers that stand in their way."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from ccjax.constraints import Answer, Constraints
 from ccjax.constraints.closure import Contradiction
 from ccjax.errors import InputError
-from ccjax.workdir.ledger import ABSENT
+from ccjax.workdir.ledger import ABSENT, Ledger
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.store import Entry, Name
 
@@ -142,15 +142,47 @@ def halves(view: Overview, cluster: int) -> tuple[list[int], list[int]]:
 
 
 def revise(view: Overview, number: int, same: bool) -> Change:
-    """Replaces an earlier answer."""
+    """Replaces an earlier answer with a certain one, which may say the same."""
     entry = _entry(view, number)
+    answers = [_sure(entry.answer.i, entry.answer.j, same)]
+    if same == entry.answer.same:
+        return Change("confirm", "Confirmed an answer", answers, [entry])
     summary = f"Changed an answer to {'same' if same else 'different'}"
-    return Change("revise", summary, [_sure(entry.answer.i, entry.answer.j, same)], [entry])
+    return Change("revise", summary, answers, [entry])
 
 
 def withdraw(view: Overview, number: int) -> Change:
     """Takes back an earlier answer."""
     return Change("withdraw", "Withdrew an answer", withdrawn=[_entry(view, number)])
+
+
+def known(
+    ledger: Ledger,
+    is_present: Callable[[int], bool],
+    pairs: Iterable[tuple[int, int, bool]],
+    labels: Mapping[int, str],
+    certain: bool,
+) -> Change:
+    """Pairs and labels from elsewhere, without those that were added or taken back before."""
+    links, hubs = label_links(labels)
+    answers = [Answer(int(i), int(j), bool(same), certain) for i, j, same in pairs] + links
+    taken_back = ledger.withdrawn_pairs()
+    said = {(frozenset(entry.answer[:2]), entry.answer.same) for entry in ledger.entries}
+    fresh = [
+        answer
+        for answer in answers
+        if len(pair := frozenset(answer[:2])) == 2
+        and all(map(is_present, pair))
+        and pair not in taken_back
+        and (pair, answer.same) not in said
+    ]
+    named = {name.item for name in ledger.names}
+    names = [
+        Name(hub, ABSENT, str(label))
+        for label, hub in hubs.items()
+        if hub not in named and is_present(hub)
+    ]
+    return Change("known", f"Added {len(fresh):,} known pairs", fresh, (), names)
 
 
 def label_links(labels: Mapping[int, str]) -> tuple[list[Answer], dict[str, int]]:

@@ -24,7 +24,8 @@ class Progress(NamedTuple):
       n_predicted: How many of those it had foreseen.
       n_moved: The items that changed cluster over the last ten answers; None until those are in.
       n_doubtful: The items whose confidence is below 0.7.
-      accuracy: The mean confidence.
+      n_set_aside: The answers that the clusters do not honour, since others contradict them.
+      accuracy: The estimated share of items that are in the right cluster.
     """
 
     n_answers: int
@@ -34,6 +35,7 @@ class Progress(NamedTuple):
     n_predicted: int
     n_moved: int | None
     n_doubtful: int
+    n_set_aside: int
     accuracy: float
 
     @property
@@ -84,5 +86,6 @@ class Tracker:
             n_predicted=sum((answer.expected > 0.5) == answer.same for answer in recent),
             n_moved=moved if then <= now - _LOOK_BACK else None,
             n_doubtful=int((confidence < _DOUBT).sum()),
+            n_set_aside=len(overview.set_aside),
             accuracy=float(confidence.mean()),
         )

@@ -30,7 +30,7 @@ def page(browser):
         page.set_default_timeout(40_000)
         page.on("pageerror", lambda error: errors.append(error.message))
         yield page
-        assert [error for error in errors if "already been answered" not in error] == []
+        assert errors == []
 
 
 def serve(kind, folder):
@@ -142,3 +142,19 @@ def test_corrections_the_map_and_two_tabs_on_a_phone(page, tmp_path):
         page.locator("dialog").get_by_role("button", name="Split").click()
         press("Withdraw and go ahead", "Split b")
         expect(page.locator(".card")).to_have_count(3)
+
+
+def test_an_answer_that_is_set_aside_is_shown_and_can_be_confirmed(page, tmp_path):
+    with serve("table", tmp_path) as server:
+        for a, b, same in [(0, 3, True), (3, 6, True), (0, 6, False)]:
+            server.call("answer", {"a": a, "b": b, "same": same})
+        (aside,) = server.call("answers?only=set_aside")["answers"]
+        page.goto(server.url)
+        expect(page.locator("#progress")).to_contain_text("estimated to be right")
+        page.get_by_role("link", name="1 answer set aside").click()
+        page.get_by_role("button", name="Confirm").click()
+        page.get_by_role("button", name="Withdraw and go ahead").click()
+        expect(page.locator("main")).to_contain_text("None yet")
+        newest = server.call("answers")["answers"][0]
+    assert [newest[key] for key in ("a", "b", "same")] == [aside[key] for key in ("a", "b", "same")]
+    assert not newest["set_aside"]

@@ -142,3 +142,29 @@ def test_the_signs_to_stop_appear_once_nothing_moves(table):
         assert (progress.n_answers, progress.n_recent, progress.n_moved) == (25, 20, 0)
         assert progress.n_predicted >= 18
         assert progress.settled
+
+
+def test_an_answer_that_was_set_aside_stands_once_confirmed(session):
+    session.tell(3, 4, True)
+    view = session.overview()
+    (aside,) = [entry for entry in view.entries if entry.answer in view.set_aside]
+    assert session.progress().n_set_aside == 1
+    i, j, same = aside.answer[:3]
+    with pytest.raises(Objection):
+        session.revise(aside.number, same)
+    session.revise(aside.number, same, overrule=True)
+    session.tell(0, 4, not same)
+    refit(session)
+    assert (i, j, same) in [entry.answer[:3] for entry in session.overview().standing]
+    assert (cluster_of(session, i) == cluster_of(session, j)) == same
+
+
+def test_the_neighbours_of_a_moved_item_reconsider(table):
+    """A fourth pile follows the one of its items that is moved."""
+    pile = [f"{x:.3f},{y:.3f}" for x, y in np.random.default_rng(1).normal([15, 9], 0.3, (6, 2))]
+    with Session(piles.write_table(table, piles.rows() + pile), n_clusters=3) as session:
+        session.add_known(labels={item: "abc"[item % 3] for item in range(12)})
+        target = cluster_of(session, 2 if cluster_of(session, 36) == cluster_of(session, 1) else 1)
+        assert target not in session.labels()[36:]
+        session.move([36], target)
+        assert set(session.labels()[36:]) == {target}

@@ -1,5 +1,9 @@
 import contextlib
+import gc
+import re
+import shutil
 import sqlite3
+import sys
 import threading
 import time
 
@@ -8,8 +12,7 @@ import pytest
 
 from ccjax import InputError, Session
 from ccjax.constraints import AnswerLog
-from ccjax.workdir import Stale, intake
-from ccjax.workdir import session as session_module
+from ccjax.workdir import Stale, intake, work
 from tests import piles
 from tests.piles import answer, said
 
@@ -132,14 +135,16 @@ def test_one_writer_at_a_time_and_no_answer_twice(table):
 
 def test_a_full_disk_is_an_error_that_loses_nothing(table):
     with Session(table, "work") as session:
-        session._store._db.execute("PRAGMA max_page_count = 1")  # SQLite may not grow the file.
+        session._work._store._db.execute(
+            "PRAGMA max_page_count = 1"
+        )  # SQLite may not grow the file.
         stored = []
         with pytest.raises(InputError, match="disk is full"):
             for i, j in zip(*np.triu_indices(36, 1), strict=True):
                 session.tell(i, j, None)
                 stored.append((i, j, None))
         assert said(session) == stored
-        assert len(session._engine.loop.answers) == len(stored)
+        assert len(session._work.engine.loop.answers) == len(stored)
     with Session(table, "work") as session:
         assert said(session) == stored
 
@@ -159,8 +164,8 @@ def test_a_newer_or_damaged_file_is_left_alone(table, tmp_path):
 def test_asking_starts_before_all_items_have_joined(tmp_path, tiny, monkeypatch):
     folder = piles.write_media(tmp_path / "photos")
     (folder / "broken.png").touch()
-    monkeypatch.setattr(session_module, "_FIRST_SECONDS", 0)
-    monkeypatch.setattr(session_module, "_FIRST_ITEMS", 10)
+    monkeypatch.setattr(work, "_FIRST_SECONDS", 0)
+    monkeypatch.setattr(work, "_FIRST_ITEMS", 10)
     may_go_on, take_some = threading.Event(), intake.Intake.take_some
 
     def held_back(self):
@@ -193,3 +198,55 @@ def test_looking_ahead_foresees_the_next_pair_and_changes_nothing(table):
                 assert plain.undo() == foreseeing.undo()
         assert plain.overview().entries == foreseeing.overview().entries
         assert plain.labels().tolist() == foreseeing.labels().tolist()
+
+
+def test_duplicates_are_not_compared_nor_swapped_in_after_a_restart(table):
+    piles.write_table(table, piles.rows(6) * 3)
+    asked = []
+    for _ in range(4):
+        with Session(table, "work") as session:
+            for _ in range(3):
+                if pair := session.ask():
+                    session.tell(*pair, None if len(asked) % 2 else pair[0] % 3 == pair[1] % 3)
+                    asked.append(frozenset(item % 6 for item in pair))
+    assert len(asked) > 3 and len(set(asked)) == len(asked)
+    assert all(len(pair) == 2 for pair in asked)
+
+
+def test_ctrl_c_at_any_moment_leaves_a_workdir_that_resumes(tmp_path, tiny):
+    """The interrupt comes at a random one of the lines of ccjax that a whole sitting runs."""
+    folder, rng = piles.write_media(tmp_path / "photos"), np.random.default_rng(0)
+
+    def sit(workdir, last_line):
+        acknowledged, n_lines = [], 0
+
+        def trace(frame, event, _):
+            nonlocal n_lines
+            if not re.search(r"ccjax.(workdir|data|files)", frame.f_code.co_filename):
+                return None
+            n_lines += event == "line"
+            if n_lines == last_line:
+                raise KeyboardInterrupt
+            return trace
+
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(trace)
+            try:
+                with Session(folder, workdir, tiny) as session:
+                    for _ in range(4):
+                        acknowledged += answer(session, 1)
+                        session.progress()
+            finally:
+                sys.settrace(None)
+        gc.collect()  # An interrupt while closing leaves the lock to the end of the process.
+        return acknowledged, n_lines
+
+    n_lines = sit("whole", None)[1]
+    for line in rng.choice(n_lines, 12, replace=False):
+        acknowledged, _ = sit(f"work{line}", line)
+        with Session(folder, f"work{line}", tiny) as session:
+            stored, labels = said(session), session.labels()
+        assert [told[:2] for told in stored][: len(acknowledged)] == acknowledged
+        assert all((labels[i] == labels[j]) == same for i, j, same in stored)
+        assert len({*zip(labels, np.arange(36) % 3, strict=True)}) == 3

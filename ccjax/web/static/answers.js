@@ -11,8 +11,8 @@ const ORIGINS = {
   move: "From a move", merge: "From a merge", split: "From a split", confirm: "Confirmed",
 };
 
-export function answersView(root) {
-  let only = "all", offset = 0;
+export function answersView(root, filter) {
+  let only = Object.hasOwn(FILTERS, filter) ? filter : "all", offset = 0;
   async function refresh(to = offset) {
     const listing = await get("answers", { only, offset: to });
     offset = listing.offset;
@@ -26,14 +26,15 @@ export function answersView(root) {
 }
 
 function entry(answer) {
-  const change = (same, text) =>
-    answer.same !== same &&
-    h("button", { onclick: () => correct("revise", { answer: answer.number, same }) }, text);
+  const revise = (same) => () => correct("revise", { answer: answer.number, same });
+  const change = (same, text) => answer.same !== same && h("button", { onclick: revise(same) }, text);
   const origin = answer.set_aside
     ? h("span.aside", {}, "Set aside: other answers contradict it")
     : h("span.soft", {}, ORIGINS[answer.origin]);
   return pairing(answer,
     h(".about", {}, origin,
-      h(".changes", {}, change(true, "Make same"), change(false, "Make different"),
+      h(".changes", {},
+        answer.set_aside && h("button.primary", { onclick: revise(answer.same) }, "Confirm"),
+        change(true, "Make same"), change(false, "Make different"),
         h("button", { onclick: () => correct("withdraw", { answer: answer.number }) }, "Withdraw"))));
 }

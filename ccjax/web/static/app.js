@@ -1,7 +1,7 @@
 // Starts the page: routes between the views, and keeps them current.
 
 import { answersView } from "./answers.js";
-import { get, page, poll, post, updates } from "./api.js";
+import { get, page, poll, post, Refusal, updates } from "./api.js";
 import { askView } from "./ask.js";
 import { clustersView, clusterView } from "./clusters.js";
 import { choices, dialog, fill, h, toast } from "./dom.js";
@@ -15,7 +15,7 @@ const [undoButton, exportButton, notice] =
 let view, shownStep;
 
 function route() {
-  const [wanted, number] = location.hash.slice(1).split("/");
+  const [wanted, part] = location.hash.slice(1).split("/");
   const name = Object.hasOwn(VIEWS, wanted) ? wanted : "ask";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -23,7 +23,7 @@ function route() {
   // Each view gets its own root, so that a late reply cannot draw over the next one.
   const root = h(".view");
   fill(document.querySelector("main"), root);
-  view = name === "clusters" && number ? clusterView(root, Number(number)) : VIEWS[name](root);
+  view = name === "clusters" && part ? clusterView(root, Number(part)) : VIEWS[name](root, part);
   shownStep = page.state.step?.number;
   view.refresh?.();
   scrollTo(0, 0);
@@ -86,7 +86,10 @@ async function keepCurrent() {
   setTimeout(keepCurrent, POLL_MS);
 }
 
-addEventListener("unhandledrejection", (event) => toast(event.reason.message, true));
+addEventListener("unhandledrejection", (event) => {
+  toast(event.reason.message, true);
+  if (event.reason instanceof Refusal) event.preventDefault(); // The page itself is not at fault.
+});
 page.info = await get("info");
 document.title = `${page.info.title} · ccjax`;
 document.getElementById("title").textContent = page.info.title;

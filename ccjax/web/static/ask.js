@@ -114,6 +114,8 @@ function figures(progress) {
         n_moved === null ? 0 : 1 - n_moved / n_items),
       figure(n_doubtful.toLocaleString("en"), "items in doubt", 1 - n_doubtful / n_items),
       figure(percent(progress.accuracy), "estimated to be right", progress.accuracy)),
-    h(progress.settled ? "p.advice.settled" : "p.advice", {}, progress.advice),
+    h(progress.settled ? "p.advice.settled" : "p.advice", {}, progress.advice, " ",
+      progress.n_set_aside > 0 && h("a.aside", { href: "#answers/set_aside" },
+        `${count(progress.n_set_aside, "answer")} set aside ›`)),
   ];
 }
