@@ -7,6 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 from sklearn.datasets import make_blobs
+from sklearn.metrics.cluster import contingency_matrix
 
 import ccjax
 import ccjax.config
@@ -18,7 +19,9 @@ from experiments.runner import Run, as_run
 def base_config(quick: bool) -> ConfigDict:
     """Settings of the data and the learning, which default to the thesis's way of training."""
     config = ConfigDict()
+    config.quick = quick
     config.source = placeholder(str)
+    config.n_classes = 10  # The first by name, which of UCF-101 are the thesis's.
     config.n_frames = 2
     config.encoder = ConfigDict({"name": "resnet18", "image_size": 96})
     config.learn = learn = ConfigDict()
@@ -42,6 +45,36 @@ def load(source: str | None, quick: bool, **options: object) -> data.Collection:
     if collection.classes is None:
         raise ccjax.InputError(f"{source} has no true labels to answer from.")
     return collection
+
+
+def first_classes(collection: data.Collection, count: int) -> data.Collection:
+    """The items of the `count` classes that come first by name."""
+    rows = np.flatnonzero(np.unique(collection.classes, return_inverse=True)[1] < count)
+    if len(rows) == len(collection):
+        return collection
+    content = "features" if collection.frames is None else "frames"
+    return data.Collection(
+        [collection.ids[row] for row in rows],
+        [collection.fingerprints[row] for row in rows],
+        classes=collection.classes[rows],
+        **{content: getattr(collection, content)[rows]},
+    )
+
+
+def collection_of(config: ConfigDict) -> data.Collection:
+    """The data that a `base_config` names."""
+    options = {"image_size": config.encoder.image_size, "n_frames": config.n_frames}
+    return first_classes(load(config.source, config.quick, **options), config.n_classes)
+
+
+def scores(classes: np.ndarray, loop: ccjax.ActiveClusterer) -> dict[str, float]:
+    """The usual measures, and three that tell where their gains come from."""
+    labels, constraints = loop.labels(), loop.state.constraints
+    return metrics.score(classes, labels)._asdict() | {
+        "classes_found": len(set(contingency_matrix(classes, labels).argmax(axis=0))),
+        "items_shown": sum(map(len, constraints.groups.values())),
+        "answers_no": sum(answer.same is False for answer in loop.answers),
+    }
 
 
 class Expert:
@@ -98,8 +131,8 @@ class Trial:
             while n_asked < checkpoint and (pair := loop.ask()):
                 expert.answer(loop, *pair)
                 n_asked += 1
-            scores = metrics.score(classes, loop.labels())._asdict()
-            rows.append({"questions": checkpoint, "asked": n_asked, **scores, **self.measure(loop)})
+            measures = scores(classes, loop) | self.measure(loop)
+            rows.append({"questions": checkpoint, "asked": n_asked, **measures})
         if self.learns and seed == 0:
             return as_run(rows, classes=classes, before=before, after=loop.state.features)
         return as_run(rows)

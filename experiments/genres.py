@@ -17,6 +17,7 @@ def get_config(quick: bool) -> ConfigDict:
         config.n_seeds = 5
         config.pairs = (0, 400, 800, 1600, 2400, 3200, 4000, 6000, 8000, 12_000)
         config.questions = (0, 200, 300, 400, 500, 600, 800, 999)
+        config.stride = 100
         config.n_batches = (20, 80)
     return config
 

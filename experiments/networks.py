@@ -23,6 +23,7 @@ from experiments import cycles, runner
 def get_config(quick: bool) -> ConfigDict:
     config = ConfigDict()
     config.source = placeholder(str)
+    config.n_classes = 10
     config.n_seeds = 1 if quick else 10
     config.n_cycles = 2 if quick else 20
     config.cycle = 6 if quick else 20
@@ -62,6 +63,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     clips = cycles.load(config.source, quick=False, image_size=size, n_frames=config.n_frames)
     if clips.frames is None:
         raise ccjax.InputError(f"{config.source} holds features, and this experiment needs clips.")
+    clips = cycles.first_classes(clips, config.n_classes)
     checkpoints = range(0, config.n_cycles * config.cycle + 1, 2 * config.cycle)
 
     @functools.cache

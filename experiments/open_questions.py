@@ -20,7 +20,6 @@ from experiments import cycles, runner
 
 def get_config(quick: bool) -> ConfigDict:
     config = cycles.base_config(quick)
-    config.quick = quick
     config.n_seeds = 1 if quick else 10
     config.n_cycles = 2 if quick else 20
     config.cycle = 6 if quick else 20
@@ -66,9 +65,7 @@ def utility(loop: ccjax.ActiveClusterer) -> dict[str, float]:
 
 
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
-    collection = cycles.load(
-        config.source, config.quick, image_size=config.encoder.image_size, n_frames=config.n_frames
-    )
+    collection = cycles.collection_of(config)
     budget = config.n_cycles * config.cycle
     checkpoints = range(0, budget + 1, max(config.n_cycles // 5, 1) * config.cycle)
     chosen = cycles.Trial(collection, config, checkpoints, cycle=config.cycle)

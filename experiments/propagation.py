@@ -8,6 +8,7 @@ The settings are Sonar's; `python -m experiments.genres` has those for GTZAN.
 
 import dataclasses
 import functools
+import itertools
 import warnings
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import ccjax
 from ccjax.cluster.colouring import merge_sides
-from ccjax.constraints import Answer, Constraints, contract
+from ccjax.constraints import Answer, Constraints, Links, contract
 from ccjax.estimators.base import BrokenConstraintsWarning
 from ccjax.learn.siamese import BATCH_SIZE, Siamese, new_pairs
 from experiments import cycles, runner
@@ -33,9 +34,10 @@ def get_config(quick: bool) -> ConfigDict:
     config.first_class = "0" if quick else ""  # Comma-separated.
     config.n_seeds = 1 if quick else 10
     # Where the curves are measured: without propagation, and with it.
-    config.pairs = (0, 60) if quick else (0, 50, 100, 200, 300, 400, 500, 600, 700, 800, 1200)
+    config.pairs = (0, 60) if quick else (0, 50, 100, 200, 300, 400, 500, 600, 700, 800, 1200, 2000)
     config.questions = (0, 89) if quick else (0, 40, 80, 100, 120, 140, 170, 207)
     config.n_batches = (2, 3) if quick else (20,)  # The paper's a.
+    config.stride = 10 if quick else 1  # With propagation, questions between chances to train.
     config.n_epochs = 2 if quick else 20
     return config
 
@@ -54,6 +56,12 @@ def draw(classes: np.ndarray, count: int, propagate: bool, rng: np.random.Genera
     return pairs[:count], classes[pairs[:count, 0]] == classes[pairs[:count, 1]]
 
 
+def n_known(links: Links) -> int:
+    """How many pairs of items the links settle."""
+    sizes = np.bincount(links.group_of)
+    return int(sizes @ (sizes - 1) // 2 + sizes[links.apart].prod(axis=1).sum())
+
+
 @dataclasses.dataclass(frozen=True)
 class Protocol:
     """One of the paper's two test benches, with a method for each of its curves."""
@@ -70,24 +78,30 @@ class Protocol:
         for count in self.checkpoints:
             asked, yes = pairs[:count], same[:count]
             model.fit(features, must_link=asked[yes], cannot_link=asked[~yes])
-            ari, n_broken = (
-                adjusted_rand_score(classes, model.labels_),
-                len(model.broken_constraints_),
+            ari = adjusted_rand_score(classes, model.labels_)
+            rows.append(
+                {
+                    "questions": count,
+                    "ari": ari,
+                    "exact": ari == 1,
+                    "broken": len(model.broken_constraints_),
+                    "known": n_known(self._implied(asked, yes)) if self.propagate else len(asked),
+                }
             )
-            rows.append({"questions": count, "ari": ari, "exact": ari == 1, "broken": n_broken})
         return runner.as_run(rows)
 
-    def siamese(self, n_batches: int, n_epochs: int, seed: int) -> runner.Run:
+    def siamese(self, n_batches: int, n_epochs: int, stride: int, seed: int) -> runner.Run:
         features, classes, (pairs, same) = self._start(seed)
         network = Siamese(features, seed, n_batches, n_epochs)
         rng, round_size = np.random.default_rng(seed), n_batches * BATCH_SIZE
         rows, taught, n_taught = [], contract(len(features)), 0
-        for count in self.checkpoints:
-            asked, yes = pairs[:count], same[:count]
+        for last, count in itertools.pairwise((0, *self.checkpoints)):
             if self.propagate:
-                links = merge_sides(contract(len(features), asked[yes], asked[~yes]))
-                taught = links if network.train(*new_pairs(links, taught, rng)) else taught
+                for now in (*range(last + stride, count, stride), count):
+                    links = self._implied(pairs[:now], same[:now])
+                    taught = links if network.train(*new_pairs(links, taught, rng)) else taught
             else:
+                asked, yes = pairs[:count], same[:count]
                 while network.train(asked[n_taught:][:round_size], yes[n_taught:][:round_size]):
                     n_taught += round_size
             labels = KMeans(2, n_init=10, random_state=seed).fit_predict(network.embedding())
@@ -100,6 +114,9 @@ class Protocol:
                 }
             )
         return runner.as_run(rows, classes=classes, embedding=network.embedding())
+
+    def _implied(self, pairs: np.ndarray, same: np.ndarray) -> Links:
+        return merge_sides(contract(len(self.classes), pairs[same], pairs[~same]))
 
     def _start(self, seed: int) -> tuple[np.ndarray, np.ndarray, Pairs]:
         rng = np.random.default_rng(seed)
@@ -129,7 +146,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
             bench.run(f"COSC in {place}{suffix}", functools.partial(protocol.cosc, place))
         # The paper varies a only with propagation.
         for a in config.n_batches if suffix else config.n_batches[:1]:
-            trial = functools.partial(protocol.siamese, a, config.n_epochs)
+            trial = functools.partial(protocol.siamese, a, config.n_epochs, config.stride)
             bench.run(f"siamese, a={a}{suffix}", trial)
     two_classes = dataclasses.replace(collection, classes=classes)
     default = cycles.Trial(two_classes, config, config.questions).default_method()

@@ -16,7 +16,6 @@ from experiments import cycles, runner
 
 def get_config(quick: bool) -> ConfigDict:
     config = cycles.base_config(quick)
-    config.quick = quick
     config.n_seeds = 1 if quick else 10
     config.n_cycles = 2 if quick else 20
     config.cycle_sizes = (6, 12) if quick else (20, 40)
@@ -24,9 +23,7 @@ def get_config(quick: bool) -> ConfigDict:
 
 
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
-    collection = cycles.load(
-        config.source, config.quick, image_size=config.encoder.image_size, n_frames=config.n_frames
-    )
+    collection = cycles.collection_of(config)
     small, large = config.cycle_sizes
     for size in (small, large):
         checkpoints = range(0, config.n_cycles * size + 1, size)
