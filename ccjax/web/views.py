@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.data.compare import as_table, differences
+from ccjax.data.compare import Items, as_table, differences, telling_columns
 from ccjax.report.figures import tsne
 from ccjax.web.previews import Previews
 from ccjax.workdir import Session
@@ -17,7 +17,8 @@ from ccjax.workdir.store import Entry
 Json = dict[str, Any]
 
 _PAGE = {"clusters": 48, "members": 60, "answers": 48}
-_LISTED_COLUMNS, _LISTED_LETTERS = 24, 300
+_LISTED_COLUMNS, _MAPPED_COLUMNS = 24, 6
+_LISTED_LETTERS, _ASKED_LETTERS = 300, 20_000
 _MOST_MAPPED = 1500
 
 
@@ -50,7 +51,9 @@ class Views:
             pair, step, revision = session.ask(), session.last_step, session.revision
         question: Json | None = None
         if pair:
-            question = {"a": self._item(pair[0], whole=True), "b": self._item(pair[1], whole=True)}
+            columns = range(len(self._table.header) if self._table else 0)
+            a, b = (self._item(item, columns, _ASKED_LETTERS) for item in pair)
+            question = {"a": a, "b": b}
             if self._table:
                 question["differences"] = differences(self._collection, *pair)
         joined, total = session.counts
@@ -77,13 +80,14 @@ class Views:
         """A page of the gallery."""
         view = self._session.overview()
         numbers, paging = _page(list(view.clusters), offset, _PAGE["clusters"])
-        shown = 6 if self._previews.exist else 3
+        shown = 5 if self._previews.exist else 3
         cards = []
         for number in numbers:
             typical = view.typical(number)[:shown].tolist()
             doubtful = [i for i in view.doubtful(number)[: 2 * shown].tolist() if i not in typical]
             parts = {"typical": typical, "doubtful": doubtful[:shown]}
-            members = {part: [*map(self._item, items)] for part, items in parts.items()}
+            columns = self._columns(view.members(number), view.items)
+            members = {part: [self._item(i, columns) for i in parts[part]] for part in parts}
             cards.append(_cluster(view, number) | members)
         return paging | {"clusters": cards}
 
@@ -102,8 +106,9 @@ class Views:
         view = self._session.overview()
         ranked = view.typical(number) if order == "typical" else view.doubtful(number)
         items, paging = _page(ranked, offset, _PAGE["members"])
+        columns = self._columns(view.members(number), view.items)
         members = [
-            self._item(item)
+            self._item(item, columns)
             | {"confidence": float(view.confidence[item]), "settled": view.is_settled(item)}
             for item in items
         ]
@@ -111,7 +116,9 @@ class Views:
 
     def halves(self, number: int) -> Json:
         """A proposed split."""
-        return {"parts": [[*map(self._item, part)] for part in self._session.halves(number)]}
+        parts = self._session.halves(number)
+        columns = self._columns(*parts)
+        return {"parts": [[self._item(item, columns) for item in part] for part in parts]}
 
     def answers(self, only: str, offset: int) -> Json:
         """A page of the answers, newest first."""
@@ -128,7 +135,8 @@ class Views:
     def entry(self, entry: Entry) -> Json:
         """One answer with its two items."""
         i, j, same = entry.answer[:3]
-        items = {"a": self._item(i), "b": self._item(j)}
+        columns = self._columns([i], [j])
+        items = {"a": self._item(i, columns), "b": self._item(j, columns)}
         return {"number": entry.number, "origin": entry.origin, "same": same} | items
 
     def map(self) -> Json:
@@ -140,8 +148,12 @@ class Views:
                 sample = view.items[view.rows[view.items] < _MOST_MAPPED]
                 self._map = view.features, sample, tsne(view.features[view.rows[sample]])
             _, sample, places = self._map
+        columns = {
+            number: self._columns(view.members(number), view.items)[:_MAPPED_COLUMNS]
+            for number in set(view.labels[sample].tolist())
+        }
         points = [
-            self._item(item)
+            self._item(item, columns[view.labels[item]])
             | {"x": x, "y": y, "cluster": int(view.labels[item])}
             | {"confidence": float(view.confidence[item])}
             for item, (x, y) in zip(sample, places.round(4).tolist(), strict=True)
@@ -149,11 +161,16 @@ class Views:
         clusters = [_cluster(view, number) for number in view.clusters]
         return {"points": points, "clusters": clusters, "total": len(view.items)}
 
-    def _item(self, item: int, whole: bool = False) -> Json:
-        columns, letters = (None, 20_000) if whole else (_LISTED_COLUMNS, _LISTED_LETTERS)
+    def _columns(self, these: Items, those: Items) -> list[int]:
+        """The columns that a listing has room for."""
+        ranked = telling_columns(self._collection, these, those) if self._table else []
+        return ranked[:_LISTED_COLUMNS]
+
+    def _item(self, item: int, columns: Sequence[int] = (), letters: int = _LISTED_LETTERS) -> Json:
         described: Json = {"item": int(item), "id": self._collection.ids[item][:letters]}
         if self._table:
-            described["cells"] = [cell[:letters] for cell in self._table.row(item)[:columns]]
+            row = self._table.row(item)
+            described |= {"columns": [*columns], "cells": [row[at][:letters] for at in columns]}
         elif self._previews.has_picture(item):
             described |= {"picture": True, "clip": self._previews.is_clip(item)}
         return described

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from ccjax import InputError, data, limits
+from ccjax.data import compare
 
 CLEAN = """id,weight,price,colour,when,label
 007,1.5,1200.5,café,2024-01-15,cat
@@ -196,3 +197,14 @@ def test_noise_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(4000))
     with pytest.raises(InputError, match=name):
         data.load(tmp_path / name)
+
+
+def test_listings_of_a_wide_table_start_with_what_tells_rows_apart():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 7)), columns=list("abcdefg"))
+    frame["town"], frame["note"] = rng.choice(["x", "y"], 60), [f"note {n}" for n in range(60)]
+    frame["f"] += 9 * (np.arange(60) < 30)
+    table = data.load(frame.assign(id=np.arange(60) * 2))
+    order = compare.telling_columns(table, np.arange(30), np.arange(60))
+    assert [table.header[at] for at in order[:2]] == ["note", "f"]
+    assert sorted(order) == list(range(9))

@@ -30,7 +30,7 @@ export function clustersView(root) {
     const focused = document.activeElement.ariaLabel;
     fill(root,
       h(".bar", {}, h("h1", {}, count(listing.total, "cluster")),
-        h("span.soft", {}, "Click a title to name it. Open a cluster to correct it.")),
+        h("span.soft", {}, "Click a title to name it, or the items to correct them.")),
       h(`.cards.${page.info.kind}`, {}, listing.clusters.map(card)),
       pager(listing, refresh));
     [...root.querySelectorAll("input")].find((field) => field.ariaLabel === focused)?.focus();

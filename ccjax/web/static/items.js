@@ -5,6 +5,8 @@ import { assign, h, percent } from "./dom.js";
 
 export const mediaUrl = (item, size) => `media/${page.info.key}/${item.item}/${size}`;
 
+const columnsOf = (item) => item.columns.map((at) => page.info.header[at]);
+
 const large = new Map();
 
 /** An item's large picture, which starts loading when it is first asked for. */
@@ -43,7 +45,7 @@ export function stage(item) {
 /** A small picture or text. A clip plays while it is pointed at. */
 export function thumb(item) {
   if (!item.picture) {
-    const cells = item.cells?.map((cell, at) => h("span.soft", {}, `\n${page.info.header[at]}: ${cell}`));
+    const cells = item.cells?.map((cell, at) => h("span.soft", {}, `\n${columnsOf(item)[at]}: ${cell}`));
     return h(".thumb.words", { title: item.id }, h("span", {}, item.id, cells));
   }
   const image = h("img", { src: mediaUrl(item, "small"), alt: item.id, loading: "lazy" });
@@ -91,7 +93,7 @@ export function gallery(items, { selection, onchange, badges = false } = {}) {
 
   let result;
   if (page.info.kind === "table") {
-    const names = ["id", ...page.info.header.slice(0, items[0]?.cells.length)];
+    const names = ["id", ...columnsOf(items[0])];
     const head = h("tr", {}, badges && h("td"), names.map((name) => h("th", { title: name }, name)));
     const table = h("table", {}, h("thead", {}, head), h("tbody", {}, items.map(row)));
     result = h(".rows", {}, table);

@@ -41,7 +41,9 @@ export function mapView(root) {
     const middle = (key) => members.map((point) => point[key]).sort((a, b) => a - b)[members.length >> 1];
     const [x, y] = place({ x: middle("x"), y: middle("y") });
     const text = clusters.get(number).name || String(number);
-    return h("a", { href: `#clusters/${number}`, vars: { x: `${x}px`, y: `${y}px` } }, dot(number), text);
+    // A title near an edge leans inwards, so that it is not cut off.
+    const vars = { x: `${x}px`, y: `${y}px`, lean: `${-100 * middle("x")}%` };
+    return h("a", { href: `#clusters/${number}`, vars }, dot(number), text);
   }
 
   function layOut() {
