@@ -17,6 +17,8 @@ from ccjax.geometry.padding import capacity, pad
 
 # With so few clusters, dead ends are common and trying every exchange is cheap.
 _ALWAYS_THOROUGH = 3
+# Along longer rows, XLA's argmin on a CPU is four times slower than two plain minima.
+_LONGEST_ARGMIN = 16
 
 
 class SearchGaveUp(InputError):
@@ -148,7 +150,8 @@ def reassign(
     k = costs.shape[1]
     contested = costs.at[rivals.groups].get(mode="fill", fill_value=0)
     current = labels.at[rivals.groups].get(mode="fill", fill_value=0)
-    bids = _bid(contested, rivals.edges)
+    cheapest = _cheapest(costs)
+    bids = _bid(contested, rivals.edges, cheapest.at[rivals.groups].get(mode="fill", fill_value=0))
     bids = jnp.where(bids < 0, current, bids)
 
     def improve(turn: jax.Array, current: jax.Array) -> jax.Array:
@@ -159,7 +162,6 @@ def reassign(
     n_turns = 1 + k * jnp.logical_or(thorough, k <= _ALWAYS_THOROUGH)
     current = jax.lax.fori_loop(0, n_turns, improve, current)
     # Staying put on a tie keeps identical items from emptying a cluster.
-    cheapest = costs.argmin(axis=1)
     free = jnp.where(cost_of(costs, cheapest) < cost_of(costs, labels), cheapest, labels)
     return free.at[rivals.groups].set(current, mode="drop")
 
@@ -168,29 +170,48 @@ def _is_real(edges: jax.Array) -> jax.Array:
     return edges[:, 0] != edges[:, 1]
 
 
-def _bid(costs: jax.Array, edges: jax.Array) -> jax.Array:
+def _cheapest(costs: jax.Array) -> jax.Array:
+    """The same as `costs.argmin(axis=1)`."""
+    k = costs.shape[1]
+    if k <= _LONGEST_ARGMIN:
+        return costs.argmin(axis=1)
+    is_least = costs == costs.min(axis=1, keepdims=True)
+    return jnp.where(is_least, jnp.arange(k, dtype=costs.dtype), k - 1).min(axis=1).astype(int)
+
+
+def _bid(costs: jax.Array, edges: jax.Array, cheapest: jax.Array) -> jax.Array:
     """Each group bids for its cheapest cluster; of two rivals, the one with less to lose yields.
+
+    About one edge in k clashes, so a round reads the costs at only a batch of clashing edges.
 
     Returns:
       (v,) labels without a clash, and -1 for groups that were outbid everywhere.
     """
     n_groups, k = costs.shape
-    a, b = edges.T
+    batch_size = min(max(2 * len(edges) // k, 256), len(edges))
 
-    def choose(row: jax.Array) -> tuple[jax.Array, jax.Array]:
-        best = row.argmin()
-        regret = jnp.where(jnp.arange(k) == best, jnp.inf, row).min() - row[best]
-        return jnp.where(row[best] < jnp.inf, best, -1), regret
+    def clashes(bids: jax.Array) -> jax.Array:
+        a, b = bids[edges.T]
+        return _is_real(edges) & (a == b) & (a >= 0)
 
     def one_round(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        costs, _, _ = state
-        bids, regret = jax.vmap(choose)(costs)
-        clash = _is_real(edges) & (bids[a] == bids[b]) & (bids[a] >= 0)
-        loser = jnp.where(clash, jnp.where(regret[a] < regret[b], a, b), n_groups)
-        return costs.at[loser, bids[a]].set(jnp.inf, mode="drop"), bids, clash.any()
+        lost, bids, clash = state
 
-    start: tuple[jax.Array, ...] = (costs, jnp.zeros(n_groups, int), jnp.array(True))
-    return jax.lax.while_loop(lambda state: state[2], one_round, start)[1]
+        def regret(groups: jax.Array) -> jax.Array:
+            closed = lost[groups] | (jnp.arange(k) == bids[groups, None])
+            return jnp.where(closed, jnp.inf, costs[groups]).min(1) - costs[groups, bids[groups]]
+
+        # Spare places repeat the first clash.
+        a, b = edges[jnp.flatnonzero(clash, size=batch_size, fill_value=clash.argmax())].T
+        losers = jnp.where(regret(a) < regret(b), a, b)
+        lost = lost.at[losers, bids[losers]].set(True)
+        offers = jnp.where(lost[losers], jnp.inf, costs[losers])
+        bids = bids.at[losers].set(jnp.where(offers.min(1) < jnp.inf, _cheapest(offers), -1))
+        return lost, bids, clashes(bids)
+
+    bids = jnp.where(cost_of(costs, cheapest) < jnp.inf, cheapest, -1)
+    start: tuple[jax.Array, ...] = (jnp.zeros((n_groups, k), bool), bids, clashes(bids))
+    return jax.lax.while_loop(lambda state: state[2].any(), one_round, start)[1]
 
 
 def _fuse(costs: jax.Array, edges: jax.Array, labels: jax.Array, proposal: jax.Array) -> jax.Array:

@@ -139,11 +139,14 @@ class Levels:
 def network_of(cut: Cut) -> Network:
     n_vertices = len(cut.volumes)
     size = capacity(max(len(cut.edges), 4 * n_vertices), smallest=256)
+    n_places = size // 4
+    if n_vertices > _MANY_VERTICES:  # Padding would now cost more time than compiling does.
+        size, n_places = (-(-n // 2048) * 2048 for n in (len(cut.edges) + 1, n_vertices))
     load = np.bincount(cut.edges.ravel(), minlength=n_vertices) + 1
     arrays = (
         pad(cut.edges.astype(np.int32), size),
         pad(cut.weights.astype(np.float32), size),
-        np.arange(size // 4) < n_vertices,
+        np.arange(n_places) < n_vertices,
         pad(1 / load[cut.edges].sum(axis=1, dtype=np.float32), size),
         np.float32(1 / load.max()),
     )

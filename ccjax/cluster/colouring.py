@@ -46,7 +46,7 @@ def colour(costs: np.ndarray, apart: np.ndarray) -> Colouring:
     if len(core := np.flatnonzero(np.isinf(layer))):
         labels[core], clash = _search(graph[core][:, core], costs[core])
         clash = core[clash]
-    _unpeel(graph, layer, costs, labels, apart)
+    _unpeel(layer, costs, labels, apart)
     return Colouring(labels, clash)
 
 
@@ -126,21 +126,33 @@ def _peel(graph: sparse.csr_array, k: int) -> np.ndarray:
     return np.where(remaining, np.inf, layer)
 
 
-def _unpeel(
-    graph: sparse.csr_array,
-    layer: np.ndarray,
-    costs: np.ndarray,
-    labels: np.ndarray,
-    apart: np.ndarray,
-) -> None:
+def _unpeel(layer: np.ndarray, costs: np.ndarray, labels: np.ndarray, apart: np.ndarray) -> None:
     """Puts peeled vertices back, last first, recolouring those that clash."""
+    turn = np.zeros(len(labels), np.int64)
     for current in np.unique(layer[np.isfinite(layer)])[::-1]:
-        clashing = apart[broken(labels, apart) & (layer[apart].min(axis=1) == current)]
-        for vertex in np.unique(clashing[layer[clashing] == current]):
-            others = _neighbours(graph, vertex)
-            offers = costs[vertex].astype(float)
-            offers[labels[others[layer[others] >= current]]] = np.inf
-            labels[vertex] = offers.argmin()
+        edges = apart[layer[apart].min(axis=1) == current]
+        clashing = edges[broken(labels, edges)]
+        waiting = np.zeros(len(labels), bool)
+        movers = np.unique(clashing[layer[clashing] == current])
+        waiting[movers], turn[movers] = True, _turns(movers, costs[movers])
+        arcs = np.concatenate([edges, edges[:, ::-1]])
+        while len(arcs := arcs[waiting[arcs[:, 0]]]):
+            vertex, other = arcs.T
+            ready = ~np.isin(vertex, vertex[waiting[other] & (turn[other] < turn[vertex])])
+            movers, row = np.unique(vertex[ready], return_inverse=True)
+            offers = costs[movers].astype(float)
+            offers[row, labels[other[ready]]] = np.inf
+            labels[movers], waiting[movers] = offers.argmin(axis=1), False
+
+
+def _turns(vertices: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The order in which neighbours move: first the one with less to lose.
+
+    Like stakes are shuffled. In strict order, a long chain could move one vertex at a time.
+    """
+    least, second = np.partition(costs, 1, axis=1)[:, :2].astype(float).T
+    doublings = np.frexp(np.maximum(second - least, 1e-30))[1].astype(np.int64)
+    return (doublings << 32) + vertices.astype(np.int64) * 2654435761 % 2**32
 
 
 def _search(graph: sparse.csr_array, costs: np.ndarray) -> Colouring:

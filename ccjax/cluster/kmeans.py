@@ -20,14 +20,18 @@ from ccjax.cluster.assign import (
     padded_shape,
     reassign,
 )
-from ccjax.constraints import Links
+from ccjax.constraints import Links, contract
 from ccjax.geometry.distances import squared_distances
 from ccjax.geometry.padding import capacity, pad
 
-# k-means++ seeds from a sample of at most this many.
-_MOST_SEEDED = 20_000
+# Beyond this many groups, the starts compete on a sample and only the best sees everything.
+_MOST_STARTED = 20_000
+# Each start's k-means++ sees this many groups, or a hundred for each cluster.
+_MOST_SEEDED = 4096
 # Of the mean squared distance that centres move, over the features' variance, as in scikit-learn.
 _TOLERANCE = 1e-4
+# Of the loss. Two centres that share a blob drift round it for many steps and gain next to nothing.
+_LEAST_GAIN = 1e-6
 
 
 class Means(NamedTuple):
@@ -88,10 +92,15 @@ def kmeans(
     Raises:
       InconsistentConstraints, SearchGaveUp: see `assign`.
     """
+    n_sampled = max(_MOST_STARTED, 10 * n_clusters)
+    if start is None and links.n_groups > n_sampled:
+        sample = points[rng.choice(len(points), n_sampled, replace=False)]
+        unlinked = contract(n_sampled)
+        start = kmeans(sample, unlinked, n_clusters, rng, n_init=n_init, max_iter=max_iter).centres
     # A group acts as one heavy point at its mean, plus a scatter that no clustering changes.
     means, sizes = cluster_means(points, links.group_of)
     scatter = max(_energy(points).sum() - sizes @ _energy(means), 0)
-    shape = padded_shape(points)
+    shape = padded_shape(points[: capacity(links.n_groups, smallest=_MOST_STARTED)])
     rows, weights = jax.device_put((pad(means, *shape), pad(sizes.astype(np.float32), shape[0])))
     step = functools.partial(hard_step, rows, weights, pack(links.apart, shape[0]), k=n_clusters)
 
@@ -190,7 +199,8 @@ def _iterate(
         new = pad(fill_empty(new[:n_rows], paid[:n_rows], len(centres)), len(labels))
         losses.append(float(paid.sum(dtype=float)))
         settled = np.sum((centres - last_centres) ** 2) <= _TOLERANCE / n_columns
-        stalled = settled or np.array_equal(new, labels)
+        level = len(losses) > 1 and losses[-1] >= losses[-2] * (1 - _LEAST_GAIN)
+        stalled = settled or level or np.array_equal(new, labels)
         labels, last_centres = new, centres
         if converged := bool(stalled and thorough):
             break
@@ -199,9 +209,12 @@ def _iterate(
 
 
 def _seeds(means: np.ndarray, sizes: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    sample = rng.permutation(len(means))[: max(_MOST_SEEDED, 10 * k)]
-    seed = rng.integers(2**31)
-    return kmeans_plusplus(means[sample], k, sample_weight=sizes[sample], random_state=seed)[0]
+    sample = rng.permutation(len(means))[: max(_MOST_SEEDED, 100 * k)]
+    # Given float32, scikit-learn would convert the rows anew for each centre.
+    rows, seed = means[sample].astype(float), rng.integers(2**31)
+    return means[
+        sample[kmeans_plusplus(rows, k, sample_weight=sizes[sample], random_state=seed)[1]]
+    ]
 
 
 def _energy(points: np.ndarray) -> np.ndarray:

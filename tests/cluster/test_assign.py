@@ -26,7 +26,7 @@ def feasible_labellings(n, k, apart):
 def test_agrees_with_enumeration(k, n_edges, mean_excess):
     rng = np.random.default_rng(0)
     excess, n_refused = [], 0
-    for _ in range(100):
+    for _ in range(400):
         costs, apart = rng.random((8, k)), random_edges(rng, 8, n_edges)
         options = feasible_labellings(8, k, apart)
         if len(options):
@@ -40,7 +40,7 @@ def test_agrees_with_enumeration(k, n_edges, mean_excess):
             named = np.array([pair[:2] for pair in refusal.value.pairs])
             assert not len(feasible_labellings(8, k, named))
             n_refused += 1
-    assert 10 < n_refused < 90
+    assert 40 < n_refused < 360
     assert np.mean(excess) < mean_excess
 
 
@@ -83,6 +83,21 @@ def test_reassign_keeps_constraints_and_never_costs_more():
         for a, b in apart:
             closed[a, new[b]] = closed[b, new[a]] = True
         np.testing.assert_array_equal(jax.jit(blocked, static_argnums=2)(rivals, new, 5), closed)
+
+
+def test_of_two_rivals_the_one_with_less_to_lose_moves():
+    costs = np.array([[0.0, 50, 50], [0, 1, 2]])
+    assert colouring.colour(costs, np.array([[0, 1]])).labels.tolist() == [0, 1]
+    assert colouring.colour(costs[::-1], np.array([[0, 1]])).labels.tolist() == [1, 0]
+
+
+def test_bids_settle_more_clashes_than_a_round_holds():
+    # 600 pairs all want the same of 20 clusters, and the second of each has less to lose.
+    costs = np.tile(np.arange(20, dtype=np.float32), (1200, 1))
+    costs[::2] *= 2
+    rivals = pack(np.arange(1200).reshape(-1, 2), 1200)
+    labels = reassign(costs, rivals, np.tile([18, 19], 600))
+    np.testing.assert_array_equal(labels, np.tile([0, 1], 600))
 
 
 def test_workable_drops_little():

@@ -32,6 +32,15 @@ def test_inertia_counts_every_member_of_a_group():
     assert model.inertia_ == pytest.approx(np.sum((X - means[model.labels_]) ** 2), rel=1e-5)
 
 
+def test_starts_on_a_sample_lose_little_and_keep_every_constraint(monkeypatch):
+    pairs = {"must_link": PAIRS[:60][SAME[:60]], "cannot_link": PAIRS[~SAME]}
+    whole = ccjax.ConstrainedKMeans(3, random_state=0).fit(X, **pairs)
+    monkeypatch.setattr("ccjax.cluster.kmeans._MOST_STARTED", 50)
+    sampled = ccjax.ConstrainedKMeans(3, random_state=0).fit(X, **pairs)
+    assert not sampled.broken_constraints_
+    assert sampled.inertia_ < 1.01 * whole.inertia_
+
+
 def test_soft_mode_ends_where_no_single_move_pays():
     said = SAME ^ (np.arange(300) < 30)
     model = ccjax.ConstrainedKMeans(3, mode="soft", random_state=0)
