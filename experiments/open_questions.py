@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 import ccjax
 from ccjax.cluster.parts import alternating_kmedoids
 from ccjax.constraints import Constraints
-from ccjax.constraints.utility import coherence, informativeness
+from ccjax.constraints.utility import coherence, informativeness, mean_overlap
 from experiments import cycles, runner
 
 
@@ -48,7 +48,7 @@ class Namer(cycles.Expert):
 
 
 def utility(loop: ccjax.ActiveClusterer) -> dict[str, float]:
-    """Both measures of the standing answers, against the same clusterer without any."""
+    """The measures of the standing answers, against the same clusterer without any."""
     state = loop.state
     must_link, cannot_link = (
         np.array([a[:2] for a in state.constraints.answers if a.same == same], int).reshape(-1, 2)
@@ -60,7 +60,8 @@ def utility(loop: ccjax.ActiveClusterer) -> dict[str, float]:
         "informativeness": informativeness(
             alternating_kmedoids(unaided).labels, must_link, cannot_link
         ),
-        "coherence": coherence(state.features, must_link, cannot_link),
+        "coherence": coherence(state.points, must_link, cannot_link),
+        "overlap": mean_overlap(state.points, must_link, cannot_link),
     }
 
 
@@ -104,7 +105,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     }
     for panel, (title, names) in zip(axes, curves.items(), strict=False):
         bench.plot(panel, title, [*names, "default method"], "purity")
-    for panel, measure in zip(axes[-2:], ("informativeness", "coherence"), strict=True):
+    for panel, measure in zip(axes[-2:], ("informativeness", "overlap"), strict=True):
         bench.plot(panel, f"{measure.capitalize()} of the answers", selectors, measure)
     bench.finish(figure)
 

@@ -30,9 +30,14 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
         chosen = cycles.Trial(collection, config, checkpoints, cycle=size)
         bench.run(f"random, {size} a cycle", replace(chosen, selector="random"))
         bench.run(f"chosen, {size} a cycle", chosen)
+        bench.run(f"CLK limit, {size} a cycle", replace(chosen, selector="clk"))
         bench.run(f"learning, {size} a cycle", replace(chosen, learns=True))
-    bench.run("learning, CLK limit", replace(chosen, selector="clk", learns=True))
-    bench.run("chosen, with swaps", replace(chosen, clusterer="kmedoids"))
+    variations = {
+        "learning, CLK limit": replace(chosen, selector="clk", learns=True),
+        "chosen, with swaps": replace(chosen, clusterer="kmedoids"),
+    }
+    for name, trial in variations.items():
+        bench.run(name, trial)
     bench.run("default method", chosen.default_method())
 
     def names(kinds: list[str], *sizes: int) -> list[str]:
@@ -40,14 +45,13 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
 
     figure, axes = runner.panels(2, 4)
     curves = {
-        "4.3": names(["chosen", "random"], small),
-        "4.4": names(["chosen", "random"], large),
+        "4.3": names(["chosen", "random", "CLK limit"], small),
+        "4.4": names(["chosen", "random", "CLK limit"], large),
         "4.7": names(["chosen", "learning"], small),
         "4.8": names(["chosen", "learning"], large),
         "4.10": names(["chosen", "learning"], small, large),
-        "4.8 varied": [*names(["chosen", "learning"], large), "learning, CLK limit"],
+        "4.8 varied": [*names(["chosen", "learning"], large), *variations],
     }
-    curves["4.8 varied"].append("chosen, with swaps")
     for panel, (number, conditions) in zip(axes, curves.items(), strict=False):
         bench.plot(panel, f"Figure {number}", [*conditions, "default method"], "purity")
     for panel in (axes[0], axes[2]):

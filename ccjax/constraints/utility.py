@@ -18,33 +18,43 @@ def informativeness(labels: np.ndarray, must_link: np.ndarray, cannot_link: np.n
 def coherence(features: np.ndarray, must_link: np.ndarray, cannot_link: np.ndarray) -> float:
     """The share of (must-link, cannot-link) combinations that do not pull on the same stretch.
 
-    Each pair is a segment, and two agree if neither's projection on the other overlaps it. NaN
-    without constraints of both kinds.
+    Each pair is a segment, and two agree if neither's projection on the other overlaps it. In many
+    dimensions nearly every projection lands on the middle of the other segment, so this is near 0
+    and `mean_overlap` tells more. NaN without constraints of both kinds.
     """
-    if not len(must_link) or not len(cannot_link):
-        return np.nan
-    points = normalise(features)[0]
-    return float(agreement(points[must_link], points[cannot_link]).mean())
+    return 1 - _overall(features, must_link, cannot_link)[0]
 
 
-def agreement(segments: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each of `segments` (m, 2, d), the share of `others` that it does not overlap."""
+def mean_overlap(features: np.ndarray, must_link: np.ndarray, cannot_link: np.ndarray) -> float:
+    """Incoherence by degree: how much of a segment one of the other kind covers, from 0 to 1."""
+    return _overall(features, must_link, cannot_link)[1]
+
+
+def overlaps(segments: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(m, 2) for each of `segments` (m, 2, d): the share of `others` it overlaps, and how far."""
     padded = (pad(array, capacity(len(array), 256, growth=4)) for array in (segments, others))
-    return 1 - np.asarray(_count_overlaps(*padded))[: len(segments)] / max(len(others), 1)
+    return np.asarray(_summed_overlaps(*padded))[: len(segments)] / max(len(others), 1)
+
+
+def _overall(features: np.ndarray, must_link: np.ndarray, cannot_link: np.ndarray) -> list[float]:
+    if not len(must_link) or not len(cannot_link):
+        return [np.nan, np.nan]
+    points = normalise(features)[0]
+    return overlaps(points[must_link], points[cannot_link]).mean(axis=0, dtype=float).tolist()
 
 
 @jax.jit
-def _count_overlaps(segments: jax.Array, others: jax.Array) -> jax.Array:
+def _summed_overlaps(segments: jax.Array, others: jax.Array) -> jax.Array:
     """Padding has no length, and such a segment overlaps nothing."""
 
-    def shadows(caster: jax.Array, ground: jax.Array) -> jax.Array:
+    def covered(caster: jax.Array, ground: jax.Array) -> jax.Array:
         direction = ground[1] - ground[0]
         along = matmul(caster, direction) - matmul(ground[0], direction)
-        return jnp.minimum(along.max(), matmul(direction, direction)) > jnp.maximum(along.min(), 0)
+        along = jnp.clip(along / jnp.maximum(matmul(direction, direction), 1e-30), 0, 1)
+        return jnp.abs(along[1] - along[0])
 
-    def count(segment: jax.Array) -> jax.Array:
-        return jax.vmap(lambda other: shadows(segment, other) | shadows(other, segment))(
-            others
-        ).sum()
+    def totals(segment: jax.Array) -> jax.Array:
+        shares = jax.vmap(lambda other: covered(segment, other) + covered(other, segment))(others)
+        return jnp.stack([jnp.sum(shares > 0), shares.sum() / 2])
 
-    return jax.lax.map(count, segments, batch_size=256)
+    return jax.lax.map(totals, segments, batch_size=256)

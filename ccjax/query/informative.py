@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics import pairwise_distances
 
 from ccjax.cluster.kmeans import cluster_means
-from ccjax.constraints.utility import agreement
+from ccjax.constraints.utility import overlaps
 from ccjax.query.random import random_pairs
 from ccjax.state import State
 
@@ -38,11 +38,11 @@ def informative(state: State) -> Iterator[tuple[int, int]]:
 
 
 def coherent(state: State) -> Iterator[tuple[int, int]]:
-    """The most informative pairs, first those that overlap the fewest must-links."""
+    """The most informative pairs, first those that overlap the must-links least."""
     pairs = informative(state)
     shortlist = list(itertools.islice(pairs, _SHORTLIST))
     must_link = [answer[:2] for answer in state.constraints.answers if answer.same]
     if shortlist and must_link:
-        shares = agreement(state.points[np.array(shortlist)], state.points[np.array(must_link)])
-        shortlist = [shortlist[index] for index in np.argsort(-shares, kind="stable")]
+        extents = overlaps(state.points[np.array(shortlist)], state.points[np.array(must_link)])
+        shortlist = [shortlist[index] for index in np.argsort(extents[:, 1], kind="stable")]
     yield from itertools.chain(shortlist, pairs)

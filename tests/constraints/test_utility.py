@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ccjax.constraints.utility import coherence, informativeness
+from ccjax.constraints.utility import coherence, informativeness, mean_overlap
 
 
 def overlap(a, b):
@@ -20,6 +20,14 @@ def test_coherence_matches_its_definition():
     X, pairs = rng.normal(size=(60, 2)), rng.permutation(60).reshape(30, 2)
     expected = [overlap(a, b) + overlap(b, a) == 0 for a in X[pairs[:12]] for b in X[pairs[12:]]]
     assert 0 < coherence(X, pairs[:12], pairs[12:]) == pytest.approx(np.mean(expected))
+
+
+def test_in_many_dimensions_only_the_extent_of_overlap_tells_anything():
+    rng = np.random.default_rng(0)
+    X, pairs = rng.normal(size=(60, 200)), rng.permutation(60).reshape(30, 2)
+    shares = [overlap(a, b) + overlap(b, a) for a in X[pairs[:12]] for b in X[pairs[12:]]]
+    assert coherence(X, pairs[:12], pairs[12:]) == 0
+    assert mean_overlap(X, pairs[:12], pairs[12:]) == pytest.approx(np.mean(shares) / 2, rel=1e-4)
 
 
 def test_coherence_of_degenerate_sets():

@@ -15,7 +15,7 @@ def results(folder):
     return {row["condition"]: float(row["mean"]) for row in rows}
 
 
-@pytest.mark.parametrize(("module", "n_conditions"), [(thesis, 9), (open_questions, 15)])
+@pytest.mark.parametrize(("module", "n_conditions"), [(thesis, 11), (open_questions, 15)])
 def test_thesis_experiments(tmp_path, module, n_conditions):
     runner.main(module.get_config, module.experiment, ["--quick", f"--workdir={tmp_path}"])
     last = results(tmp_path)
