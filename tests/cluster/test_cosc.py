@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import ccjax
-from ccjax.cluster.bisection import Cut, Dual, Levels, descend, network_of
+from ccjax.cluster.bisection import Cut, Dual, Levels, _Descent, descend, network_of
 from ccjax.cluster.cosc import cosc, normalised_cut
 from ccjax.constraints import contract
 from ccjax.geometry.padding import pad
@@ -73,6 +73,17 @@ def test_descend_solves_the_inner_problem(mass):
     ).x[:8]
     assert np.ptp(expected) > 0.1
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_descent_never_raises_the_objective():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        descent = _Descent(random_cut(rng, 10), rng.normal(size=(16, 10)))
+        worths = []
+        for _ in range(6):
+            worths.append([levels.worth(0.5) for levels in descent.levels])
+            descent.run(0.5, n_steps=1)
+        assert (np.diff(worths, axis=0) <= 0).all() and np.less(worths[-1], worths[0]).all()
 
 
 def test_finds_the_enumerated_optimum():

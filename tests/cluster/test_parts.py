@@ -40,6 +40,26 @@ def test_clusterer_copes_with_fewer_groups_than_clusters(clusterer):
     assert len(set(loop.labels())) == 1
 
 
+@pytest.mark.parametrize("clusterer", CLUSTERERS)
+def test_clusterer_has_no_dead_end_and_no_chain_joins_a_cannot_link(clusterer):
+    for seed, order in enumerate(itertools.permutations([0.0, 10.0, 5.0])):
+        a, b, middle = map(order.index, (0, 10, 5))
+        loop = ccjax.ActiveClusterer(np.c_[list(order)], 2, seed, clusterer=clusterer)
+        loop.tell_many([(a, middle, False), (b, middle, False)])
+        assert loop.labels()[a] == loop.labels()[b] != loop.labels()[middle]
+    loop = ccjax.ActiveClusterer(np.c_[:20.0], 2, clusterer=clusterer)
+    loop.tell(0, 19, False)
+    assert loop.labels()[0] != loop.labels()[19]
+
+
+@pytest.mark.parametrize("selector", ["clk", "informative", "coherent"])
+def test_selector_never_compares_or_swaps_in_a_duplicate(selector):
+    twice = np.tile(X[:4], (2, 1))
+    loop = ccjax.ActiveClusterer(twice, 3, selector=selector, clusterer="kmeans")
+    shown = [frozenset((a.i % 4, a.j % 4)) for a in loop.run(lambda i, j: None, 100).answers]
+    assert 0 < len(shown) == len(set(shown)) and all(len(pair) == 2 for pair in shown)
+
+
 @pytest.mark.parametrize("selector", ["clk", "informative", "coherent"])
 @pytest.mark.parametrize("reply", [oracle, lambda i, j: None], ids=["true", "unsure"])
 def test_selector_never_repeats_and_ends(selector, reply):
@@ -59,6 +79,16 @@ def test_clk_leaves_every_item_a_cluster_to_go_to():
 def test_the_most_informative_item_lies_between_clusters():
     line = np.array([0, 1, 2, 5.4, 9, 10, 11])[:, None]
     assert 3 in ccjax.ActiveClusterer(line, 2, selector="informative", clusterer="kmeans").ask()
+
+
+def test_coherence_changes_the_questions_in_many_dimensions():
+    features = np.random.default_rng(0).normal(size=(60, 200))
+    asked = []
+    for selector in ("informative", "coherent"):
+        loop = ccjax.ActiveClusterer(features, 3, selector=selector, clusterer="kmeans")
+        loop.tell(0, 1, True)
+        asked.append(loop.ask())
+    assert asked[0] != asked[1]
 
 
 def test_propagation_settles_two_classes_in_one_question_less_than_items():

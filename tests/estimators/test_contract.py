@@ -68,13 +68,14 @@ def test_scikit_learn_checks(estimator):
     check_estimator(estimator, on_skip=None)
 
 
-@each(HARD)
+@each(ALL | SOFT_KMEANS)
 def test_no_dead_end_in_any_order(estimator):
     for seed, order in enumerate(itertools.permutations(range(3))):
         a, b, middle = np.argsort(order)
         X = np.array([[0.0], [10], [5]])[list(order)]
-        labels = made(estimator, 2, seed).fit_predict(X, cannot_link=[(a, middle), (b, middle)])
-        assert labels[a] == labels[b] != labels[middle]
+        model = made(estimator, 2, seed, eps=10).fit(X, cannot_link=[(a, middle), (b, middle)])
+        if estimator not in (SOFT | SOFT_KMEANS).values() or not model.broken_constraints_:
+            assert model.labels_[a] == model.labels_[b] != model.labels_[middle]
 
 
 @each(ALL)
@@ -145,7 +146,7 @@ def test_precomputed_distances_give_the_same_clusters(estimator):
         np.testing.assert_array_equal(model.predict(cdist(X + 1, X)), expected.predict(X + 1))
 
 
-@each(HARD | SOFT_KMEANS)
+@each(COUNTED | SOFT_KMEANS)
 @pytest.mark.parametrize("rows", [[1, 1, 1, 2], [7, 7, 7, 7]])
 def test_identical_rows_leave_no_cluster_empty(estimator, rows):
     model = made(estimator, 3).fit(np.array(rows)[:, None])

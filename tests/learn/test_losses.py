@@ -83,8 +83,13 @@ def test_identical_rows_give_a_finite_loss_and_gradients(name, relation):
         assert np.isfinite(value) and np.isfinite(gradient).all()
 
 
-@pytest.mark.parametrize("name", ["triplet", "hardest_triplet"])
-@pytest.mark.parametrize("relation", [SAME, UNKNOWN, DIFFERENT])
+@pytest.mark.parametrize(
+    ("name", "relation"),
+    [
+        *itertools.product(["triplet", "hardest_triplet"], [SAME, UNKNOWN, DIFFERENT]),
+        ("contrastive", UNKNOWN),
+    ],
+)
 def test_a_batch_with_no_usable_triplet_has_zero_loss_and_gradient(name, relation):
     points, targets = problem(0)
     relations = relation * (1 - np.eye(SIZE, dtype=int))
