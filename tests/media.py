@@ -11,7 +11,7 @@ def write_clip(path, frames, *, times=None, codec="libx264", rotation=0, options
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, rate=10)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.gop_size = gop
         if rotation:
             stream.set_display_rotation(rotation)

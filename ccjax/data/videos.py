@@ -69,12 +69,15 @@ def _packets(path: Path) -> Iterator[Any]:
     """The video packets, as far as the file can be read."""
     import av
 
-    with av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="ignore") as container:
+    # Before version 19, PyAV fails on a title that is not UTF-8 unless it is told otherwise.
+    lenient: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    with av.open(str(path.absolute()), options=_OPTIONS, **lenient) as container:
         stream: Any = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise InputError("it has no video that can be decoded")
-        limits.check(stream.width * stream.height, limits.VIDEO_PIXELS, "pixels in a frame")
-        stream.codec_context.thread_count = 1  # Files are decoded side by side.
+        codec = stream.codec_context
+        limits.check(codec.width * codec.height, limits.VIDEO_PIXELS, "pixels in a frame")
+        codec.thread_count = 1  # Files are decoded side by side.
         try:
             yield from (packet for packet in container.demux(stream) if packet.size)
         except av.InvalidDataError:

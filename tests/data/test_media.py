@@ -108,6 +108,15 @@ def test_a_header_that_overstates_the_length(folder):
     np.testing.assert_allclose(levels(load(folder))[0], [30, 90, 150, 210], atol=4)
 
 
+def test_a_tag_that_is_not_utf8(folder):
+    path = folder / "a.avi"
+    write_clip(path, greys([100] * 3), codec="mpeg4")
+    content = path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
+    np.testing.assert_allclose(levels(load(folder))[0], 100, atol=4)
+
+
 def test_folders_as_people_have_them(folder):
     paint(folder / "HandStand/v_Handstand_1.png", 0)
     paint(folder / "cats/2020/a.png", 1)
