@@ -47,13 +47,18 @@ def _from_hub(name: str) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     _log.info("Downloading the weights of %s from %s.", name, repository)
+    url = huggingface_hub.hf_hub_url(repository, FILE_NAME)
     try:
+        # This fails at once without a network, where the download would retry for half a minute.
+        huggingface_hub.get_hf_file_metadata(
+            url, timeout=huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT
+        )
         return Path(huggingface_hub.hf_hub_download(repository, FILE_NAME))
     except Exception as error:  # What a dead network raises depends on the client's version.
         raise InputError(
             f"The weights of {name} could not be downloaded ({type(error).__name__}).\n"
-            f"Where there is a network, fetch {huggingface_hub.hf_hub_url(repository, FILE_NAME)}"
-            "\nthen put it in a folder here and pass --encoder FOLDER."
+            f"Where there is a network, fetch {url}\n"
+            "then put it in a folder here and pass --encoder FOLDER."
         ) from error
 
 
