@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,15 @@ def test_help_does_not_import_jax():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(f"ccjax {name}" in result.stdout for name in main.COMMANDS)
     assert " jax" not in result.stderr
+
+
+def test_the_program_keeps_compiled_kernels(tmp_path):
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    script = (
+        "from ccjax import main; main._keep_compiled_kernels(); import jax; jax.numpy.ones(3) + 1"
+    )
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert list((tmp_path / "cache" / "kernels").iterdir())
 
 
 @pytest.mark.parametrize(

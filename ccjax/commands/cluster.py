@@ -28,8 +28,10 @@ def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | 
         session.add_known(pairs, classes, certain=True)
         view = session.overview()
     results.write_labels(out, collection.ids, view.labels, view.confidence, view.names)
-    estimated = "" if config.n_clusters else " (an estimate; --k sets the number)"
-    print(f"Put {len(collection):,} items into {len(view.clusters)} clusters{estimated}: {out}")
+    note = "" if config.n_clusters else " (an estimate; --k sets the number)"
+    if config.n_clusters and len(view.clusters) < config.n_clusters:
+        note = f" (they do not fall into the {config.n_clusters} of --k)"
+    print(f"Put {len(collection):,} items into {len(view.clusters)} clusters{note}: {out}")
 
 
 def read_known(ids: Sequence[str], constraints: Path | None, labels: Path | None) -> Known:

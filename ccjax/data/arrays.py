@@ -57,7 +57,12 @@ def from_arrays(
       name: What messages call the array.
       folder: Where relative paths in `ids` start.
     """
-    items = as_features(items, name) if hasattr(items, "toarray") else np.asanyarray(items)
+    try:
+        items = as_features(items, name) if hasattr(items, "toarray") else np.asanyarray(items)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"The items of {name} must all have one shape.") from None
     if not items.ndim or not items.size:
         raise InputError(f"{name} has no items: its shape is {items.shape}.")
     limits.check(len(items), limits.ITEMS, f"rows in {name}")

@@ -5,11 +5,12 @@ import io
 from collections.abc import Mapping
 
 import numpy as np
-from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from ccjax.data import Collection, stills
+from ccjax.errors import InputError
 from ccjax.metrics import Scores
 
 _THUMBNAIL_SIDE = 112
@@ -58,9 +59,14 @@ def tsne(features: np.ndarray) -> np.ndarray:
     return 0.5 + (points[:, :2] - (low + high) / 2) / (high - low).max()
 
 
-def thumbnail(frames: np.ndarray) -> str:
-    """An image URL of the middle one of an item's (T, H, W, 3) frames."""
-    image = Image.fromarray(np.ascontiguousarray(frames[len(frames) // 2]))
+def thumbnail(collection: Collection, item: int) -> str | None:
+    """An image URL of an item, if it has a picture that can be read."""
+    if not stills.exists(collection, item):
+        return None
+    try:
+        image = stills.still(collection, item, _THUMBNAIL_SIDE)
+    except InputError:
+        return None
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     kind = "png" if max(image.size) <= 32 else "jpeg"  # JPEG would blur a few big pixels.
     content = io.BytesIO()

@@ -9,8 +9,9 @@ import jinja2
 import numpy as np
 
 from ccjax import metrics
-from ccjax.data import Collection
+from ccjax.data import Collection, stills
 from ccjax.files import replacing
+from ccjax.geometry.distances import normalise
 from ccjax.report import figures
 
 _MOST_MAPPED = 1000
@@ -93,7 +94,7 @@ def write(
         show_legend=len(colours) <= _MOST_IN_LEGEND,
         clusters=clusters,
         n_hidden=len(numbers) - len(clusters),
-        has_pictures=_pictures(collection) is not None,
+        has_pictures=stills.any_exist(collection),
         header=(collection.header or [])[:_MOST_COLUMNS],
     )
     with replacing(Path(path)) as draft:
@@ -106,10 +107,6 @@ def _colour(index: int) -> str:
     return "#" + bytes(round(255 * part) for part in rgb).hex()
 
 
-def _pictures(collection: Collection) -> np.ndarray | None:
-    return collection.pictures if collection.frames is None else collection.frames
-
-
 def _cluster(
     collection: Collection,
     members: np.ndarray,
@@ -119,7 +116,7 @@ def _cluster(
 ) -> dict[str, Any]:
     """A cluster's members nearest to its mean, its least sure ones, and its commonest class."""
     candidates = members[:: -(-len(members) // _MOST_CANDIDATES)]
-    offsets = features[candidates] - features[candidates].mean(axis=0, dtype=np.float64)
+    offsets = normalise(features[candidates])[0]
     typical = candidates[np.argsort(np.linalg.norm(offsets, axis=1))[:_N_TYPICAL]]
     others = np.setdiff1d(members, typical)
     doubtful = others[np.argsort(confidence[others], kind="stable")[:_N_DOUBTFUL]]
@@ -129,11 +126,10 @@ def _cluster(
         commonest = {"name": kinds[counts.argmax()], "share": counts.max() / len(named)}
 
     def shown(item: int) -> dict[str, Any]:
-        pictures = _pictures(collection)
         return {
             "id": collection.ids[item],
             "confidence": confidence[item],
-            "picture": None if pictures is None else figures.thumbnail(pictures[item]),
+            "picture": figures.thumbnail(collection, item),
             "cells": [] if collection.cells is None else collection.cells[item, :_MOST_COLUMNS],
         }
 

@@ -7,6 +7,7 @@ import flask
 from werkzeug.exceptions import HTTPException
 
 from ccjax import results
+from ccjax.data import stills
 from ccjax.errors import InputError
 from ccjax.web import guard, previews
 from ccjax.web.views import Json, Views
@@ -50,7 +51,8 @@ def create_app(session: Session, token: str | None = None) -> flask.Flask:
 
     @app.get("/media/<key>/<int:item>/<any(small, large):size>")
     def media(key: str, item: int, size: str) -> flask.Response:
-        if key != views.key or not session.has_item(item) or not pictures.has_picture(item):
+        is_item = key == views.key and session.has_item(item)
+        if not (is_item and stills.exists(session.collection, item)):
             flask.abort(404)
         content = pictures.encode(item, size)
         headers = {"Cache-Control": "private, max-age=3600"}

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 import numpy as np
 from PIL import Image, ImageOps
 
-from ccjax.data import Collection, folders, images, videos
+from ccjax.data import Collection, folders, images, stills, videos
 
 SIDES = {"small": 160, "large": 900}
 _CLIP_SIDE, _CLIP_FRAMES, _CLIP_SECONDS = 288, 40, 4
@@ -27,22 +27,13 @@ class Previews:
     """
 
     def __init__(self, collection: Collection) -> None:
-        self._files = collection.files
-        self._pixels = collection.pictures if collection.frames is None else collection.frames
+        self._collection, self._files = collection, collection.files
+        self._pixels = stills.pixels(collection)
         self._cache: collections.OrderedDict[tuple[int, str], Future[bytes]] = (
             collections.OrderedDict()
         )
         self._n_bytes = 0
         self._lock = threading.Lock()
-
-    @property
-    def exist(self) -> bool:
-        """Whether any item has a picture."""
-        return self._pixels is not None or self._files is not None
-
-    def has_picture(self, item: int) -> bool:
-        """Whether `encode` has anything to show."""
-        return self._pixels is not None or bool(self._files and self._files[item])
 
     def is_clip(self, item: int) -> bool:
         """Whether the item's large preview moves."""
@@ -75,16 +66,14 @@ class Previews:
 
     def _render(self, item: int, size: str) -> bytes:
         file, side = self._files and self._files[item], SIDES[size]
-        if self._pixels is not None and (size == "small" or not file):
-            frames = [Image.fromarray(np.ascontiguousarray(frame)) for frame in self._pixels[item]]
-            if size == "small" or len(frames) == 1:
-                return _still(frames[len(frames) // 2], side)
+        if size == "small" or not (file or self.is_clip(item)):
+            return _still(stills.still(self._collection, item, side), side)
+        if not file:
+            assert self._pixels is not None
+            frames = (Image.fromarray(np.ascontiguousarray(frame)) for frame in self._pixels[item])
             return _loop([_fitted(frame, _CLIP_SIDE) for frame in frames], _TENSOR_FRAME_MS)
-        assert file
         if not folders.is_video(file):
             return _still(images.read_image(file, side), side)
-        if size == "small":
-            return _still(videos.read_video(file, 1, side).frames[0], side)
         clip = videos.read_video(file, _CLIP_FRAMES, _CLIP_SIDE, _CLIP_SECONDS)
         return _loop(clip.frames, 1000 * clip.seconds / _CLIP_FRAMES)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ccjax.data import stills
 from ccjax.data.compare import Items, as_table, differences, telling_columns
 from ccjax.report.figures import tsne
 from ccjax.web.previews import Previews
@@ -34,13 +35,14 @@ class Views:
         self._collection = collection = session.collection
         identity = "\0".join([*collection.ids, *collection.fingerprints])
         self.key = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
-        self._table = None if previews.exist else as_table(collection)
+        self._has_pictures = stills.any_exist(collection)
+        self._table = None if self._has_pictures else as_table(collection)
         self._map_lock = threading.Lock()
         self._map: tuple[Any, np.ndarray, np.ndarray] | None = None
 
     def info(self) -> Json:
         """What stays the same while the server runs."""
-        kind = "pictures" if self._previews.exist else "table" if self._table else "text"
+        kind = "pictures" if self._has_pictures else "table" if self._table else "text"
         header = self._table and self._table.header
         return {"key": self.key, "title": self._session.title, "kind": kind, "header": header}
 
@@ -80,7 +82,7 @@ class Views:
         """A page of the gallery."""
         view = self._session.overview()
         numbers, paging = _page(list(view.clusters), offset, _PAGE["clusters"])
-        shown = 5 if self._previews.exist else 3
+        shown = 5 if self._has_pictures else 3
         cards = []
         for number in numbers:
             typical = view.typical(number)[:shown].tolist()
@@ -171,7 +173,7 @@ class Views:
         if self._table:
             row = self._table.row(item)
             described |= {"columns": [*columns], "cells": [row[at][:letters] for at in columns]}
-        elif self._previews.has_picture(item):
+        elif stills.exists(self._collection, item):
             described |= {"picture": True, "clip": self._previews.is_clip(item)}
         return described
 

@@ -130,7 +130,7 @@ def halves(view: Overview, cluster: int) -> tuple[list[int], list[int]]:
     """Proposes a split: the most typical items of each of 2-means' halves, the larger first."""
     members = view.members(cluster)
     members = members[:: 1 + len(members) // _MOST_SPLIT]
-    points = view.features[view.rows[members]].astype(float)
+    points = view.points(members)
     if not np.ptp(points, axis=0).any():
         raise InputError(f"{view.title(cluster)} has no two items that differ.")
     with threadpool_limits(1):

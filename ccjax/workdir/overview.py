@@ -8,10 +8,9 @@ import numpy as np
 
 from ccjax.constraints import Answer, Constraints
 from ccjax.errors import InputError
+from ccjax.geometry.distances import normalise
 from ccjax.workdir.ledger import ABSENT
 from ccjax.workdir.store import Entry, Name
-
-_MOST_AVERAGED = 2000
 
 
 class NoSuchCluster(InputError):
@@ -95,13 +94,15 @@ class Overview:
             raise NoSuchCluster(f"There is no cluster {cluster}.")
         return self.clusters[cluster]
 
+    def points(self, items: np.ndarray) -> np.ndarray:
+        """The items' features, centred on their mean and scaled so that no square overflows."""
+        return normalise(self.features[self.rows[items]])[0]
+
     def typical(self, cluster: int) -> np.ndarray:
         """A cluster's items: the surer half first, and each half by distance from the middle."""
         if cluster not in self._rankings:
             members = self.members(cluster)
-            points = self.features[self.rows[members]]
-            middle = points[:: 1 + len(points) // _MOST_AVERAGED].mean(axis=0, dtype=np.float64)
-            distances = np.linalg.norm(points - middle.astype(points.dtype), axis=1)
+            distances = np.linalg.norm(self.points(members), axis=1)
             unsure = self.confidence[members] < min(np.median(self.confidence[members]), 0.95)
             self._rankings[cluster] = members[np.lexsort((distances, unsure))]
         return self._rankings[cluster]

@@ -52,7 +52,7 @@ class Progress(NamedTuple):
         """What the figures suggest, in a sentence."""
         if self.settled:
             return "The clusters have settled. This is a good time to look through them."
-        if self.n_moved is None:
+        if self.n_moved is None or self.n_recent < _RECENT:
             return "Each answer is saved at once, so you can stop whenever you like."
         if self.n_moved > 0.01 * self.n_items:
             return "Your answers are still moving items, so more will help."

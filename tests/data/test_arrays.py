@@ -57,6 +57,11 @@ def test_mistakes_are_named(tmp_path, arrays, message):
         data.load(tmp_path / "x.npz")
 
 
+def test_rows_of_different_lengths_are_refused():
+    with pytest.raises(InputError, match="one shape"):
+        data.load([[1], [1, 2]])
+
+
 def test_portable_frames_need_neither_pyav_nor_jax(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(3, 4, 4), dtype=np.uint8)
     np.savez(tmp_path / "x.npz", X=pixels, y=list("aab"), ids=list("xyz"))

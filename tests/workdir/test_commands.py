@@ -156,3 +156,20 @@ def test_the_manual_s_example_runs():
     exec(manual.split("```python")[1].split("```")[0], names)
     assert len(names["new"].labels) == 10
     assert len(read("results/labels.csv")) == 140
+
+
+def test_cluster_says_when_there_are_fewer_kinds_than_k(table, capsys):
+    piles.write_table(table, ["1", "1", "1", "2"], "x")
+    run("cluster table.csv --k 3 --out labels.csv")
+    assert "2 clusters (they do not fall into the 3 of --k)" in capsys.readouterr().out
+    run("cluster table.csv --k 5 --out labels.csv", status=1)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("change", [lambda X: X + 1e9, lambda X: X * 1e200, lambda X: X * 1e-200])
+def test_any_offset_or_scale_is_sorted_split_and_exported(change):
+    with Session(change(np.loadtxt(piles.rows(), delimiter=",")), n_clusters=3) as session:
+        answer(session, 5)
+        ccjax.export(session, "out")
+        assert all(session.halves(0))
+    assert len({(row["cluster"], int(row["id"]) % 3) for row in read("out/labels.csv")}) == 3

@@ -140,7 +140,8 @@ async function pick(heading, current, offerNew) {
       h("button.option", { onclick: () => close(cluster), data: { cluster: cluster.number } },
         cluster.cover.picture && thumb(cluster.cover),
         h("span", {}, h("strong", {}, dot(cluster.number), titleOf(cluster)),
-          h("span.soft", {}, count(cluster.size, "item"))));
+          h("span.soft", {}, count(cluster.size, "item")),
+          page.info.kind === "text" && h("span.soft", { title: cluster.cover.id }, cluster.cover.id)));
     const list = h(".scroll.options");
     const show = (text) => fill(list,
       offerNew && h("button.option.new", { onclick: () => close({ number: null }) }, "+ A new cluster"),
