@@ -1,6 +1,6 @@
 """Times the page from a key press to the next pair, in headless Chromium.
 
-    python experiments/page_latency.py DATA [--timed 1-40,101-160,481-520] [flags of ccjax label]
+    python experiments/page_latency.py DATA [--timed 1-20,101-150,491-510] [flags of ccjax label]
 
 DATA needs true classes, which answer. A time ends at the first animation frame after the next
 pair is in the page with its pictures decoded. The questions between the timed ones are answered
@@ -94,7 +94,7 @@ def true_classes(source: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
-    parser.add_argument("--timed", default="1-40,101-160,481-520", help="the questions to time")
+    parser.add_argument("--timed", default="1-20,101-150,491-510", help="the questions to time")
     parser.add_argument("--pause", type=float, default=0.7, help="seconds to look at each pair")
     options, flags = parser.parse_known_args()
     classes = true_classes(options.data)

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from playwright.sync_api import expect, sync_playwright
 
 _TURN = np.linspace(0, 2 * np.pi, 240, endpoint=False)
@@ -35,30 +35,39 @@ SHAPES = {
 
 
 def draw(outline: np.ndarray, rng: np.random.Generator) -> Image.Image:
-    """A shape at a random size, angle and colour."""
+    """A shaded shape with a shadow, at a random size, angle and colour."""
+    size, hue = (900, 600), rng.random()
 
-    def colour(lightness: float) -> tuple[int, ...]:
-        return tuple(
-            round(255 * part) for part in colorsys.hls_to_rgb(rng.random(), lightness, 0.6)
-        )
+    def wash(hue: float, top: float, bottom: float) -> Image.Image:
+        ends = [colorsys.hls_to_rgb(hue % 1, top, 0.75)]
+        ends += [colorsys.hls_to_rgb((hue + 0.1) % 1, bottom, 0.75)]
+        ramp = np.linspace(*np.array(ends) * 255, size[1]).astype(np.uint8)
+        return Image.fromarray(ramp[:, None]).resize(size)
 
-    image = Image.new("RGB", (1280, 960), colour(0.9))
-    points = outline * rng.uniform(280, 400) * np.exp(1j * rng.normal(0, 0.4)) + 640 + 480j
-    ImageDraw.Draw(image).polygon([(point.real, point.imag) for point in points], colour(0.48))
-    return image.reduce(2)
+    points = outline * rng.uniform(380, 480) * np.exp(1j * rng.normal(0, 0.3)) + 900 + 600j
+    mask = Image.new("L", (2 * size[0], 2 * size[1]))
+    ImageDraw.Draw(mask).polygon([(point.real, point.imag) for point in points], 255)
+    mask, image = mask.reduce(2), wash(hue + rng.uniform(0.3, 0.7), 0.94, 0.84)
+    shadow = mask.filter(ImageFilter.BoxBlur(14)).point(lambda level: level // 4)
+    image.paste("black", (8, 16), shadow)
+    image.paste(wash(hue, 0.66, 0.4), mask=mask)
+    return image
 
 
 def photograph(url: str, kinds: np.ndarray, out: Path) -> None:
     """Answers some questions, names the clusters, and saves two views."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.25)
         page.goto(url)
         expect(page.locator("#pair img").first).to_be_visible()
         expect(page.locator("#notice")).to_be_hidden(timeout=600_000)
-        for _ in range(24):
+        for n_answers in range(60):
             pair = page.locator("#pair").get_attribute("data-pair")
-            page.keyboard.press("y" if len({*kinds[[*map(int, pair.split(","))]]}) == 1 else "n")
+            shown = {*kinds[[*map(int, pair.split(","))]]}
+            if n_answers >= 20 and shown <= {"stars", "flowers", "hearts", "cogs"}:
+                break
+            page.keyboard.press("y" if len(shown) == 1 else "n")
             expect(page.locator("#pair")).not_to_have_attribute("data-pair", pair)
             page.wait_for_timeout(600)
         page.screenshot(path=out / "ask.png")
@@ -73,16 +82,18 @@ def photograph(url: str, kinds: np.ndarray, out: Path) -> None:
             page.keyboard.press("Enter")
             page.wait_for_timeout(1000)
         expect(page.locator("#toast")).to_be_hidden()
+        page.set_viewport_size({"width": 1280, "height": 660})
+        page.evaluate("document.activeElement.blur()")
         page.screenshot(path=out / "clusters.png")
 
 
 def main(out: Path) -> None:
     rng = np.random.default_rng(0)
-    kinds = rng.choice(list(SHAPES), 360)
+    kinds = rng.choice(list(SHAPES), 240)
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "shapes")).mkdir()
         for at, kind in enumerate(kinds):
-            draw(SHAPES[kind], rng).save(folder / f"IMG_{at:04}.png")
+            draw(SHAPES[kind], rng).save(folder / f"IMG_{at:04}.jpg", quality=95)
         command = [sys.executable, "-m", "ccjax.main", "label", "shapes", "--port=0"]
         server = subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE, text=True)
         try:
