@@ -12,14 +12,16 @@ export class Refusal extends Error {
 
 async function request(path, options = {}) {
   const headers = { "Content-Type": "application/json", "X-Collection": page.info?.key ?? "" };
-  let response;
+  let response, body;
   try {
     response = await fetch(`api/${path}`, { ...options, headers });
+    // A reply that breaks off is no success, whatever its status said.
+    body = await response.json().catch((error) =>
+      response.ok ? Promise.reject(error) : { error: response.statusText });
   } catch {
     const lost = options.body ? " That last step may not have been saved." : "";
     throw new Refusal(0, { error: `ccjax is not running. Start it again to go on.${lost}` });
   }
-  const body = await response.json().catch(() => ({ error: response.statusText }));
   if (response.status === 410) location.reload(); // The server now holds other items.
   if (!response.ok) throw new Refusal(response.status, body);
   return body;
