@@ -4,7 +4,9 @@ import difflib
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -208,6 +210,14 @@ def _show_messages() -> None:
     logging.getLogger("ccjax").setLevel(logging.INFO)
 
 
+def _repeat_lost_interrupt(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a garbage collector's callback, and JAX has one."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def _main(argv: Sequence[str]) -> None:
     _show_messages()
     configured = FLAGS.config is not None or FLAGS["config.data.source"].present
@@ -227,6 +237,7 @@ def _main(argv: Sequence[str]) -> None:
 def run(arguments: Sequence[str] | None = None) -> None:
     """Runs the program on `arguments`, by default the command line's, and exits."""
     argv = ["ccjax", *(sys.argv[1:] if arguments is None else map(str, arguments))]
+    usual_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         app.run(_main, argv, flags_parser=_parse)
     except (InputError, OSError) as error:  # A full disk or a read-only folder is no bug either.
@@ -237,6 +248,8 @@ def run(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        sys.unraisablehook = usual_hook
 
 
 if __name__ == "__main__":

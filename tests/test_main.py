@@ -1,8 +1,10 @@
 import csv
 import dataclasses
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -183,3 +185,30 @@ def test_images_go_through_decode_a_learning_run_and_embed(tmp_path):
     assert frozen.ids == learned.ids == [row["id"] for row in rows("frames.ccjax/labels.csv")]
     assert frozen.classes.tolist() == [name.split("/")[0] for name in frozen.ids]
     assert (frozen.features.shape, learned.features.shape) == ((90, 16), (90, 32))
+
+
+def test_a_ctrl_c_that_python_would_drop_still_stops_the_program(monkeypatch):
+    class Swallows:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def command(config, workdir):
+        Swallows()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(simulate, "run", command)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A runner may ignore it.
+    try:
+        assert ccjax("--config.data.source=sklearn:iris") == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_the_manuals_examples_run():
+    manual = (CONFIGS.parent / "docs" / "configs.md").read_text()
+    config_file, script = (part.split("```")[0] for part in manual.split("```python")[1:])
+    Path("mine.py").write_text(config_file)
+    assert configs.read("mine.py").encoder.name == "resnet18"
+    exec(script, names := {})
+    assert list(names["result"].curve) == [0, 10, 20]
