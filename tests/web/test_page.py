@@ -162,9 +162,9 @@ def test_an_answer_that_is_set_aside_is_shown_and_can_be_confirmed(page, tmp_pat
 
 def test_a_reply_that_breaks_off_is_not_taken_for_a_saved_answer(page, tmp_path):
     with serve("table", tmp_path) as server:
+        page.route("**/api/answer", lambda route: route.fulfill(body='{"quest'))
         page.goto(server.url)
         pair = shown_pair(page)
-        page.route("**/api/answer", lambda route: route.fulfill(body='{"quest'))
         page.keyboard.press("y")
         expect(page.locator("#toast")).to_contain_text("may not have been saved")
         assert shown_pair(page) == pair
