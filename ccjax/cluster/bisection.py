@@ -22,7 +22,8 @@ from ccjax.geometry.padding import capacity, pad
 
 _INNER_STEPS = 50
 _FINAL_STEPS = 20
-# On a large graph, starts from noise are slow and seldom beat the spectral ones.
+# On a large graph, starts from noise are slow and seldom beat the spectral ones, and every second
+# penalty is enough.
 _MANY_VERTICES = 2000
 # In mean edge weights.
 _PENALTIES = 0.2 * 2.0 ** np.arange(16)
@@ -84,11 +85,13 @@ def bisect(
     cut = Cut(np.stack([upper.row, upper.col], axis=1), upper.data / unit, volumes / unit, apart)
     if len(volumes) == 2:
         return Levels(cut, np.array([0.0, 1.0])).best(0)
-    n_starts = n_starts or (16 if len(volumes) <= _MANY_VERTICES else 4)
+    is_large = len(volumes) > _MANY_VERTICES
+    n_starts = n_starts or (4 if is_large else 16)
+    penalties = _PENALTIES[:: 2 if is_large else 1] * (len(apart) > tolerated)
     descent = _Descent(cut, _starts(graph, volumes, apart, n_starts, rng))
     penalty = 0.0
     # More steps at a low penalty would draw every start to the same split.
-    for penalty in progress.bar("Cutting", _PENALTIES * (len(apart) > tolerated), unit="penalty"):
+    for penalty in progress.bar("Cutting", penalties, unit="penalty"):
         if descent.run(penalty, n_steps=1).n_broken <= tolerated:
             break
     descent.run(penalty, _FINAL_STEPS)
