@@ -13,6 +13,7 @@ import ccjax
 import ccjax.config
 from ccjax import data, metrics
 from ccjax.learn import FineTuner
+from ccjax.state import Clusterer
 from experiments.runner import Run, as_run
 
 
@@ -101,7 +102,7 @@ class Trial:
     config: ConfigDict
     checkpoints: range | tuple[int, ...]
     selector: str = "nearest_furthest"
-    clusterer: str = "kmedoids_alternate"
+    clusterer: str | Clusterer = "kmedoids_alternate"
     cycle: int | None = 20
     learns: bool = False
     expert: Callable[..., Expert] = Expert

@@ -10,7 +10,9 @@ from dataclasses import replace
 
 from ml_collections import ConfigDict
 
+from ccjax.cluster.parts import alternating_kmedoids
 from ccjax.report.figures import tsne
+from ccjax.state import Clustering, State
 from experiments import cycles, runner
 
 
@@ -20,6 +22,11 @@ def get_config(quick: bool) -> ConfigDict:
     config.n_cycles = 2 if quick else 20
     config.cycle_sizes = (6, 12) if quick else (20, 40)
     return config
+
+
+def restarted(state: State) -> Clustering:
+    """Another reading of the thesis: each cycle's k-medoids starts from new random medoids."""
+    return alternating_kmedoids(replace(state, inherited=None))
 
 
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
@@ -34,6 +41,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
         bench.run(f"learning, {size} a cycle", replace(chosen, learns=True))
     variations = {
         "learning, CLK limit": replace(chosen, selector="clk", learns=True),
+        "chosen, restarted": replace(chosen, clusterer=restarted),
         "chosen, with swaps": replace(chosen, clusterer="kmedoids"),
     }
     for name, trial in variations.items():

@@ -1,10 +1,21 @@
 import csv
+import re
 
 import numpy as np
 import pytest
 
 from ccjax.learn.siamese import Siamese
-from experiments import genres, networks, open_questions, propagation, runner, thesis
+from experiments import (
+    cycles,
+    genres,
+    networks,
+    open_questions,
+    propagation,
+    runner,
+    speed,
+    thesis,
+    timing,
+)
 from tests.encoders.tiny import tinted_clips, write_encoder
 
 
@@ -15,7 +26,7 @@ def results(folder):
     return {row["condition"]: float(row["mean"]) for row in rows}
 
 
-@pytest.mark.parametrize(("module", "n_conditions"), [(thesis, 11), (open_questions, 15)])
+@pytest.mark.parametrize(("module", "n_conditions"), [(thesis, 12), (open_questions, 15)])
 def test_thesis_experiments(tmp_path, module, n_conditions):
     runner.main(module.get_config, module.experiment, ["--quick", f"--workdir={tmp_path}"])
     last = results(tmp_path)
@@ -55,3 +66,17 @@ def test_a_missing_source_is_named(tmp_path, capsys):
     with pytest.raises(SystemExit):
         runner.main(thesis.get_config, thesis.experiment, [f"--workdir={tmp_path}"])
     assert "--config.source" in capsys.readouterr().err
+
+
+def test_speed_rows_run_in_fresh_processes(capsys, monkeypatch):
+    monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")  # So that it is restored.
+    row = speed.rows(None, shrink=50)["k-means, one start"]
+    timing.report([("blobs", row._replace(contenders={"ccjax": row.contenders["ccjax"]}))])
+    assert re.search(r"\| blobs \| ccjax \|.* \| 1 \| .*, 0 broken", capsys.readouterr().out)
+
+
+def test_only_the_first_classes_by_name_are_kept():
+    blobs = cycles.load(None, quick=True)
+    kept = cycles.first_classes(blobs, 2)
+    np.testing.assert_array_equal(kept.features, blobs.features[blobs.classes < 2])
+    assert set(kept.classes) == {0, 1} and len(kept) == 60
