@@ -17,7 +17,8 @@ from ccjax.geometry.duplicates import first_copies
 from ccjax.state import Check, Clusterer, Learner, Selector, State
 from ccjax.validation import as_count, as_features
 
-_FIRST_REFIT = 14
+_FIRST_REFIT = 16
+_REFIT_GROWTH = 1.4
 
 
 class ActiveClusterer:
@@ -37,8 +38,8 @@ class ActiveClusterer:
       clusterer: a name in `ccjax.methods.CLUSTERERS`, or a function from a `State` to labels.
       learner: a name in `ccjax.methods.LEARNERS`, or a function from a `State` to new features or
         None. It runs at each refit. Without one, only a linear metric is learned.
-      cycle: answers between refits. By default the first comes at 30 answers, and the next each
-        time their number has grown by half.
+      cycle: answers between refits. By default the first comes at 16 answers, and the next each
+        time their number has grown by 40%.
       executor: where refits run, so that `ask` never waits for one. Results then depend on timing.
     """
 
@@ -137,11 +138,18 @@ class ActiveClusterer:
         self._questions_answered.clear()
         self._state = self._question = None
 
-    def run(self, oracle: Callable[[int, int], bool | None], budget: int) -> "ActiveClusterer":
-        """Asks `oracle(i, j)` up to `budget` more questions, and returns this clusterer."""
+    def run(
+        self, oracle: Callable[[int, int], bool | None], budget: int, *, until: float | None = None
+    ) -> "ActiveClusterer":
+        """Asks `oracle(i, j)` up to `budget` more questions, and returns this clusterer.
+
+        With `until`, it stops as soon as `estimated_accuracy` has reached that share.
+        """
         budget = as_count(budget, "budget", 0, 2**62)
+        if until is not None and not (isinstance(until, numbers.Real) and 0 < until <= 1):
+            raise InputError(f"until is a share of the items, such as 0.95, not {until!r}.")
         for _ in progress.bar("Asking", range(budget), unit="question"):
-            if (pair := self.ask()) is None:
+            if (until and self.estimated_accuracy() >= until) or (pair := self.ask()) is None:
                 break
             self.tell(*pair, oracle(*pair))
         return self
@@ -221,7 +229,7 @@ class ActiveClusterer:
 
     def _refit_is_due(self) -> bool:
         done, now = self._refitted.n_answers, len(self._log.answers)
-        due = done + self._cycle if self._cycle else max(_FIRST_REFIT, done + done // 2)
+        due = done + self._cycle if self._cycle else max(_FIRST_REFIT, int(done * _REFIT_GROWTH))
         # Undo does not untrain, but geometry fitted mostly to withdrawn answers must not stay.
         return now >= due or now < done // 2
 

@@ -60,7 +60,7 @@ class Method(NamedTuple):
       clusterer: What turns features and answers into clusters.
       learner: A learner of `ccjax.methods`; None fine-tunes as the `learn` settings say.
       loss: What fine-tuning minimises.
-      cycle: Answers between refits; None refits each time their count has grown by half.
+      cycle: Answers between refits; None refits each time their count has grown by 40%.
     """
 
     selector: str = "default"

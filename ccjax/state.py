@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ccjax.beliefs import Beliefs, Fit, confidence
+from ccjax.cluster.numbering import renumber
 from ccjax.cluster.repair import honour
 from ccjax.constraints import Answer, Constraints
 from ccjax.errors import InputError
@@ -118,4 +119,5 @@ class State:
     @functools.cached_property
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""
-        return confidence(self.beliefs, self.clustering.labels)
+        believed = self.beliefs.labels
+        return confidence(self.beliefs, renumber(self.clustering.labels, believed) == believed)

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from ccjax import ActiveClusterer, InputError
 from ccjax.beliefs import space
+from ccjax.cluster.numbering import renumber
 
 SELECTORS = ["default", "random", "nearest_furthest"]
 
@@ -49,6 +50,8 @@ def test_digits_are_sorted_within_100_questions_and_200_compile_little():
         jax.monitoring.unregister_event_duration_listener(listen)
     assert len(clusterer.answers) == 200
     assert 0 < len(compiled) <= 8
+    # Easy items have shared questions.
+    assert len({item for answer in clusterer.answers for item in answer[:2]}) > 220
 
 
 def test_the_question_stays_until_it_is_answered_and_returns_on_undo():
@@ -192,14 +195,25 @@ def test_cluster_numbers_stay_and_a_moved_item_stays_moved():
 
 
 def test_given_pairs_teach_the_items_that_they_do_not_mention():
-    X, y = blobs(240, 4, spread=5)
+    X, y = blobs(240, 4, spread=2)
+    X = np.c_[X, np.random.default_rng(0).normal(size=(240, 2)) * 25]
     clusterer = ActiveClusterer(X, 4)
     before = adjusted_rand_score(y[120:], clusterer.labels()[120:])
     pairs = np.random.default_rng(0).integers(120, size=(400, 2))
     clusterer.tell_many((i, j, y[i] == y[j]) for i, j in pairs if i != j)
     assert_honoured(clusterer)
     assert len(set(clusterer.labels())) == 4
-    assert adjusted_rand_score(y[120:], clusterer.labels()[120:]) > before
+    assert adjusted_rand_score(y[120:], clusterer.labels()[120:]) > before + 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_true_answers_never_force_more_clusters_than_classes(seed):
+    X, y = blobs(240, 8, spread=12, seed=seed)
+    clusterer = ActiveClusterer(X, 8)
+    pairs = np.random.default_rng(seed).integers(50, size=(400, 2))
+    clusterer.tell_many((i, j, y[i] == y[j]) for i, j in pairs if i != j)
+    assert len(set(clusterer.labels())) <= 8
+    assert_honoured(clusterer)
 
 
 def test_items_past_the_representatives_are_labelled_told_about_and_predicted(monkeypatch):
@@ -214,6 +228,39 @@ def test_items_past_the_representatives_are_labelled_told_about_and_predicted(mo
     predicted, confidence = clusterer.predict(X[2500:])
     assert adjusted_rand_score(y, np.r_[clusterer.labels(), predicted]) > 0.99
     assert min(confidence.mean(), clusterer.estimated_accuracy()) > 0.9
+
+
+def test_confirming_doubtful_outsiders_leaves_other_clusters_alone(monkeypatch):
+    monkeypatch.setattr(space, "MOST_REPRESENTATIVES", 250)
+    rng = np.random.default_rng(0)
+    y = rng.integers(8, size=4000)
+    X = rng.normal(size=(4000, 60)) + 0.65 * rng.normal(size=(8, 60))[y]
+    clusterer = ActiveClusterer(X, 8)
+    before, hub = clusterer.labels(), clusterer.state.beliefs.hubs[0]
+    kin = np.flatnonzero(y == y[hub])
+    doubtful = kin[clusterer.confidence()[kin].argsort()[:40]]
+    clusterer.tell_many((hub, item, True, True) for item in doubtful)
+    assert adjusted_rand_score(y, clusterer.labels()) > adjusted_rand_score(y, before) - 0.05
+
+
+def test_confidence_ranks_items_and_falls_with_accuracy():
+    estimates = []
+    for spread in (4, 7):
+        X, y = blobs(250, 4, spread)
+        clusterer = ActiveClusterer(X, 4).run(truthful(y), 100)
+        right = renumber(clusterer.labels(), y) == y
+        estimates.append(clusterer.estimated_accuracy())
+        assert estimates[-1] == pytest.approx(right.mean(), abs=0.12)
+        assert roc_auc_score(right, clusterer.confidence()) > 0.75
+    assert estimates[0] > estimates[1] + 0.1
+
+
+def test_a_run_stops_at_the_accuracy_asked_for():
+    X, y = blobs(250, 4, spread=4)
+    clusterer = ActiveClusterer(X, 4).run(truthful(y), 200, until=0.95)
+    assert 0 < len(clusterer.answers) < 200
+    assert clusterer.estimated_accuracy() >= 0.95
+    assert (renumber(clusterer.labels(), y) == y).mean() > 0.9
 
 
 def test_the_users_own_parts_are_called_and_kept_honest():
@@ -253,8 +300,10 @@ def test_with_an_executor_asking_goes_on_while_a_refit_waits():
 
 @pytest.mark.parametrize(
     "convert",
-    [pd.DataFrame, jnp.asarray, sparse.csr_array, np.ndarray.tolist]
-    + [lambda X: X.astype(int), lambda X: X + 1e9, lambda X: X * 1e200, lambda X: X * 1e-200],
+    [
+        *(pd.DataFrame, jnp.asarray, sparse.csr_array, np.ndarray.tolist),
+        *(lambda X: X.astype(int), lambda X: X + 1e9, lambda X: X * 1e200, lambda X: X * 1e-200),
+    ],
 )
 def test_any_kind_of_array_gives_the_same_clusters(convert):
     X, y = blobs()
@@ -279,6 +328,7 @@ def test_one_distinct_item_leaves_nothing_to_ask(X, n_clusters):
         (lambda: ActiveClusterer([[0], [1]], 3), "n_clusters"),
         (lambda: ActiveClusterer([[0], [1]], selector="best"), "Choose from"),
         (lambda: ActiveClusterer([[0], [1]]).tell(0, 2, True), "from 0 to 1"),
+        (lambda: ActiveClusterer([[0], [1]]).run(max, 1, until=95), "such as 0.95"),
         (lambda: ActiveClusterer([[0], [1]]).tell(1, 1, True), "two items"),
         (lambda: ActiveClusterer([[0], [1]]).tell(0, 1, "no"), "True, False or None"),
     ],

@@ -28,7 +28,7 @@ class Evidence:
     """
 
     def __init__(self, answers: Sequence[Answer], constraints: Constraints) -> None:
-        self._standing = constraints.answers
+        self._standing, self._group_of = constraints.answers, constraints.group_of
         self.answers = [answer for answer in answers if answer.same is not None]
         table = np.array([answer[:4] for answer in self.answers], int).reshape(-1, 4)
         self.pairs = table[:, :2]
@@ -37,6 +37,23 @@ class Evidence:
         n_clashes = len(self.answers) - len(constraints.answers)
         exposure = _EXPOSURE_PER_TEST * (constraints.n_confirmations + n_clashes) + _PRIOR_EXPOSURE
         self.error_rate = min((n_clashes + _PRIOR_CLASHES) / exposure, _HIGHEST_ERROR_RATE)
+
+    def surprise_rate(self, last: int) -> float:
+        """How often the `last` answers said "different" where "same" was expected."""
+        surprises = [not a.same for a in self.answers[::-1][:last] if a.expected > 0.5]
+        return (sum(surprises) + 1) / (len(surprises) + 3)
+
+    def refusals(self, a: int, b: int) -> int:
+        """The "different" answers between two groups, less the "same" answers."""
+        return -self._tally[min(a, b), max(a, b)]
+
+    @functools.cached_property
+    def _tally(self) -> Counter[tuple[int, int]]:
+        tally: Counter[tuple[int, int]] = Counter()
+        for (i, j), vote in zip(self.pairs.tolist(), self.votes.tolist(), strict=True):
+            a, b = sorted((self._group_of(i), self._group_of(j)))
+            tally[a, b] += vote
+        return tally
 
     @functools.cached_property
     def support(self) -> dict[int, float]:

@@ -80,11 +80,11 @@ def guess_clusters(
       A guess for each group, and the groups that become clusters g, g + 1, ... instead: those that
       someone formed on purpose and that are barred from their likeliest cluster.
     """
-    groups, opened, guesses = constraints.groups, [], {}
+    groups, guesses = constraints.groups, {}
+    opened: list[int] = []
     placed = {group: cluster for cluster, group in enumerate(hubs)}
     loose = sorted(groups.keys() - placed.keys(), key=lambda group: (-len(groups[group]), group))
-    certain = set(map(constraints.group_of, evidence.pairs[abs(evidence.votes) > 1, 0].tolist()))
-    certain |= set(map(constraints.group_of, evidence.pairs[abs(evidence.votes) > 1, 1].tolist()))
+    certain = {constraints.group_of(i) for a in evidence.answers if a.certain for i in a[:2]}
     space.rows([item for group in loose for item in groups[group]])  # One search for them all.
     priors = {}
     for group in loose:
@@ -102,7 +102,8 @@ def guess_clusters(
         for rival in rivals.keys() - placed.keys():
             odds *= 1 - 0.99 * pad(priors[rival], count)
         placed[group] = int(np.where(np.isin(range(count), barred), -1, odds).argmax())
-        odds[barred] *= evidence.error_rate
+        for rival in rivals.keys() & placed.keys():
+            odds[placed[rival]] *= evidence.error_rate ** max(evidence.refusals(group, rival), 1)
         guesses[group] = Guess(placed[group], _normalised(odds))
     return guesses, opened
 

@@ -6,12 +6,14 @@ from scipy import optimize, special
 
 from ccjax.geometry.distances import matmul
 
-_LIKENESS_WEIGHT = 8.0
+_LIKENESS_WEIGHT = 9.0
+_LEAST_LIKENESS = -0.1
 _SIZE_WEIGHT = 2.0
-_MERGES_PER_EXCESS = 1.2
-_MERGE_CREDIT = 0.5
-_PRIOR_LOGIT = 3.0
-
+# The merges expected for each cluster beyond the count, and when there is none beyond it.
+_MERGES_PER_EXCESS, _IDLE_MERGES = 1.2, 0.3
+# Without a count: how far logits are trusted, the logit at which a first merge is as likely as
+# not, and what each accepted merge counts against the refused ones.
+_OPEN_SLOPE, _EVEN_LOGIT, _MERGE_CREDIT = 0.7, 2.2, 0.5
 
 sum_rows = jax.jit(matmul)
 
@@ -27,7 +29,7 @@ def merge_logits(sums: np.ndarray, sizes: np.ndarray, class_size: float) -> np.n
     totals = sums @ sums.T
     background = totals.sum() / sizes.sum() ** 2 * np.outer(sizes, sizes)
     norms = np.sqrt(np.diag(totals)) + 1e-9
-    likeness = (totals - background / 2) / np.outer(norms, norms)
+    likeness = np.maximum((totals - background / 2) / np.outer(norms, norms), _LEAST_LIKENESS)
     joint_size = np.add.outer(sizes, sizes) / class_size
     return _LIKENESS_WEIGHT * likeness - _SIZE_WEIGHT * np.log(joint_size + 0.3)
 
@@ -48,24 +50,23 @@ def merge_chances(
       n_merged: how many clusters have been merged away.
     """
     upper = np.triu_indices(len(logits), 1)
-    informed = logits + refusals * special.logit(error_rate)
+    against = refusals * special.logit(error_rate)
     if excess is None:
-        refused = np.append(logits[upper][refusals[upper] > 0], [_PRIOR_LOGIT] * 2)
-        offset = _offset(refused, min(1 + _MERGE_CREDIT * n_merged, 0.7 * len(refused)))
+        logits = _OPEN_SLOPE * logits
+        refused = np.append(logits[upper][refusals[upper] > 0], [_EVEN_LOGIT] * 2)
+        offset = _offset(refused, 1 + _MERGE_CREDIT * n_merged, most=0.7)
+    elif excess > 0:
+        offset = _offset((logits + against)[upper], _MERGES_PER_EXCESS * excess, most=0.9)
     else:
-        due = _MERGES_PER_EXCESS * max(excess, 0)
-        offset = (
-            _offset(logits[upper], min(0.3, 0.3 * len(upper[0])))
-            if not due
-            else _offset(informed[upper], min(due, 0.9 * len(upper[0])))
-        )
-    return special.expit(informed + offset) * (1 - np.eye(len(logits)))
+        offset = _offset(logits[upper], _IDLE_MERGES, most=_IDLE_MERGES)
+    return special.expit(logits + against + offset) * (1 - np.eye(len(logits)))
 
 
-def _offset(logits: np.ndarray, total: float) -> float:
-    """The constant that makes the probabilities of `logits` sum to `total`."""
+def _offset(logits: np.ndarray, total: float, most: float) -> float:
+    """The constant that makes the probabilities of `logits` sum to `total`, or average `most`."""
     if not len(logits):
         return 0.0
+    total = min(total, most * len(logits))
     low, high = -logits.max() - 30, -logits.min() + 30
     return optimize.brentq(lambda b: special.expit(logits + b).sum() - total, low, high, xtol=1e-3)
 
@@ -79,11 +80,8 @@ def fuse(
     only those are made.
     """
     joined = np.arange(len(sizes))
-    chances, sizes, barred = (
-        chances.copy(),
-        sizes.astype(float),
-        apart | np.eye(len(sizes), dtype=bool),
-    )
+    chances, sizes = chances.copy(), sizes.astype(float)
+    barred = apart | np.eye(len(sizes), dtype=bool)
     for _ in range(len(sizes) - (count or 1)):
         gain = np.where(barred, -np.inf, (chances - 0.5) * np.outer(sizes, sizes))
         a, b = np.unravel_index(gain.argmax(), gain.shape)

@@ -9,13 +9,15 @@ import numpy as np
 from ccjax.beliefs import merging
 from ccjax.beliefs.evidence import Evidence
 from ccjax.beliefs.hubs import find_hubs, guess_clusters, legible
-from ccjax.beliefs.posterior import Anchors, infer
+from ccjax.beliefs.posterior import infer
 from ccjax.beliefs.space import Space, vote
 from ccjax.constraints import Answer, Constraints
 from ccjax.geometry.padding import capacity, pad
 
 _SHARPNESS = 2.0
 _FLOOR = 0.05
+# Likeness says more once many placed items have shaped the clusters.
+_MATURITY = 0.2
 _SURE_ENOUGH = 0.7
 # What a check is expected to say: it was asked because the matter is in doubt.
 _CHECK_AGREEMENT = 0.8
@@ -111,6 +113,7 @@ class Beliefs:
         )[:g]
         class_size = m / k if k else (self.sizes**2).sum() / m
         logits = merging.merge_logits(sums, self.sizes, class_size)
+        logits *= (len(self.anchors) / g) ** _MATURITY
 
         votes = np.zeros((g + 1, g + 1))  # The last row and column collect unplaced items.
         np.add.at(votes, tuple(self.known[self.evidence.pairs].T), self.evidence.votes)
@@ -133,14 +136,19 @@ class Beliefs:
         return len(set(self.class_of))
 
     @functools.cached_property
-    def labels(self) -> np.ndarray:
-        """(n,) each item's likeliest class."""
+    def clusters(self) -> np.ndarray:
+        """(n,) each item's likeliest cluster."""
         clusters = self.likeliest[self.space.row_of]
         outsiders, stand_ins = self.space.outsiders
         clusters[outsiders] = vote(stand_ins, self.likeliest, self.chances.max(axis=1))[0]
         items, placed = self._items_in(self._placed)
         clusters[items] = placed
-        return self.class_of[clusters]
+        return clusters
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(n,) each item's likeliest class."""
+        return self.class_of[self.clusters]
 
     def chances_of(self, items: np.ndarray) -> np.ndarray:
         """(len(items), g) each item's chances, given the answers about it."""
@@ -174,14 +182,16 @@ class Beliefs:
 
     def _regress(self, placed: Mapping[int, int]) -> None:
         items, clusters = self._items_in(placed)
-        self.anchors, slots = np.unique(self.space.rows(items), return_inverse=True)
+        # Others wait for a refit to give them rows: their nearest may be of another class.
+        usable = (self.space.row_of[items] >= 0) | np.isin(items, self.hubs)
+        self.anchors, slots = np.unique(self.space.rows(items[usable]), return_inverse=True)
         size = min(capacity(len(self.anchors), 128), len(self.space.kernel))
         targets = np.zeros((size, capacity(len(self.hubs), 16)), np.float32)
-        np.add.at(targets, (slots, clusters), 1)
+        np.add.at(targets, (slots, clusters[usable]), 1)
         targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
         self.targets = targets[: len(self.anchors), : len(self.hubs)]
         self.posterior = infer(
-            self.space.kernel, self.space.factor, Anchors(pad(self.anchors, size), targets)
+            self.space.kernel, self.space.factor, pad(self.anchors, size), targets
         )
         self.scores = np.asarray(self.posterior.scores)[: len(self.space), : len(self.hubs)]
         self.chances = as_chances(self.scores)

@@ -13,9 +13,8 @@ from ccjax.beliefs.posterior import SPARE_DIRECTIONS
 from ccjax.beliefs.space import Space
 
 _RESTARTS = 10
-# Above 1, modularity errs towards too many clusters. Merging two takes fewer questions than
-# finding that one is two.
-_RESOLUTION = 2.0
+# Modularity alone counts every tight clump, such as the clips cut from one video, as a class.
+_RESOLUTION, _PARSIMONY = 1.3, 0.07
 
 
 def seeds(space: Space, count: int, seed: int) -> list[int]:
@@ -46,6 +45,7 @@ def guess_count(space: Space) -> int:
     def modularity(count: int) -> float:
         clusters = hierarchy.fcluster(tree, count, "maxclust")
         a, b = clusters[edges.row], clusters[edges.col]
-        return weights[a == b].sum() - _RESOLUTION * (np.bincount(a, weights) ** 2).sum()
+        by_chance = (np.bincount(a, weights) ** 2).sum()
+        return weights[a == b].sum() - _RESOLUTION * by_chance - _PARSIMONY * np.log(count)
 
     return max(np.unique(np.geomspace(2, len(space) / 4, 120).astype(int)).tolist(), key=modularity)

@@ -18,7 +18,7 @@ from ccjax.geometry.projection import Projection, fit_projection
 
 MOST_REPRESENTATIVES = 3328
 _ROW_STEP = 256
-_LEARNED_SHARE = 0.7
+_LEARNED_SHARE = 0.78
 _STAND_INS = 5
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 8192
 
@@ -136,8 +136,9 @@ def build(features: np.ndarray, items: np.ndarray, original: np.ndarray, rank: i
     row_of[items] = np.arange(len(items))
     projection = fit_projection(features[items])
     points = _padded(projection(features[items]))
-    graph = similarity.neighbour_graph(points, len(items))
-    kernel = similarity.kernel(points, len(items), graph)
+    distances = similarity.relative_distances(points, len(items), projection.keeps_columns)
+    graph = similarity.neighbour_graph(distances)
+    kernel = similarity.kernel(distances, graph)
     metric = np.eye(projection.basis.shape[1], points.shape[1], dtype=np.float32)
     factor = _factor(kernel, rank)
     return Space(
@@ -153,9 +154,9 @@ def learn_metric(space: Space, classes: np.ndarray, trust: np.ndarray, rank: int
     means = members @ points[: len(space)] / (members.sum(axis=1)[:, None] + 1e-12)
     class_means, weights = (pad(a.astype(np.float32), len(points)) for a in (means[classes], trust))
     metric = np.asarray(discriminant(points, class_means, weights, space.projection.keeps_columns))
-    points = points @ metric
-    graph = similarity.neighbour_graph(points, len(space))
-    kernel = _mix(similarity.kernel(points, len(space), graph), space.plain_kernel)
+    distances = similarity.relative_distances(points @ metric, len(space))
+    graph = similarity.neighbour_graph(distances)
+    kernel = _mix(similarity.kernel(distances, graph), space.plain_kernel)
     return dataclasses.replace(
         space,
         metric=metric[: plain.shape[1]],

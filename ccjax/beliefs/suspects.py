@@ -1,7 +1,7 @@
 """Placements that may rest on a wrong answer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,9 @@ from scipy import special
 from ccjax.beliefs.model import Beliefs, as_chances
 
 _HUMILITY = 0.1
+# The odds for a placement may grow by this factor after the answer that made it, and no more:
+# the regression has learned from it since, and so would vouch for any placement.
+_HINDSIGHT = 2.0
 
 
 class Suspect(NamedTuple):
@@ -30,74 +33,75 @@ class Suspect(NamedTuple):
 
 def suspects(beliefs: Beliefs, least_doubt: float) -> list[Suspect]:
     """Weighs the answers that attach each part of a cluster against what all other anchors say."""
-    constraints, evidence, n_anchors = beliefs.constraints, beliefs.evidence, len(beliefs.anchors)
-    linked: dict[int, list[int]] = defaultdict(list)
-    for answer in constraints.answers:
-        if answer.same:
-            linked[answer.i].append(answer.j)
-            linked[answer.j].append(answer.i)
-    parts = [part for hub in beliefs.hubs for part in _parts(hub, beliefs.members(hub), linked)]
-    if not parts:
+    found = [(part, p) for part, p in _parts(beliefs) if beliefs.space.row_of[part[0]] >= 0]
+    if not found:
         return []
-
-    precision = np.asarray(beliefs.posterior.precision)
-    coefficients = np.asarray(beliefs.posterior.coefficients)[:, : len(beliefs.hubs)]
-    territory = np.maximum(np.asarray(beliefs.posterior.territory)[:n_anchors], 0)
-    heads = np.array([part[0] for part in parts])
-    slots = np.searchsorted(beliefs.anchors, beliefs.space.rows(heads))
-    # What the regression would predict for an anchor, or for several, if it had not been told.
-    scores = beliefs.targets[slots] - coefficients[slots] / precision[slots, slots][:, None]
-    stakes = territory[slots]
-
-    # Each answer votes for or against the cluster of the item at its other end.
-    ends, others = evidence.pairs.ravel(), evidence.pairs[:, ::-1].ravel()
-    clusters = beliefs.known[others]
-    votes = np.repeat(evidence.votes, 2)
-    tally = np.zeros((len(parts) + 1, len(beliefs.hubs) + 1))
-    alone = {part[0]: index for index, part in enumerate(parts) if len(part) == 1}
-    np.add.at(tally, ([alone.get(end, -1) for end in ends.tolist()], clusters), votes)
-    for index, part in enumerate(parts):
-        if len(part) > 1:
-            block = np.unique(np.searchsorted(beliefs.anchors, beliefs.space.rows(part)))
-            misfit = np.linalg.solve(precision[np.ix_(block, block)], coefficients[block])
-            scores[index], stakes[index] = (
-                (beliefs.targets[block] - misfit).mean(axis=0),
-                territory[block].sum(),
-            )
-            crossing = np.isin(ends, part) & ~np.isin(others, part)
-            np.add.at(tally[index], clusters[crossing], votes[crossing])
-
-    prior = (1 - _HUMILITY) * as_chances(scores) + _HUMILITY / len(beliefs.hubs)
-    chances = special.softmax(
-        np.log(prior) - tally[:-1, :-1] * special.logit(evidence.error_rate), axis=1
-    )
-    doubts = 1 - chances[np.arange(len(parts)), beliefs.known[heads]]
+    parts, expected = zip(*found, strict=True)
+    own = np.arange(len(parts)), beliefs.known[[part[0] for part in parts]]
+    scores, stakes = _without(beliefs, parts)
+    logits = np.log((1 - _HUMILITY) * as_chances(scores) + _HUMILITY / len(beliefs.hubs))
+    now, then = (special.logit(np.clip(p, 1e-4, 0.999)) for p in (np.exp(logits[own]), expected))
+    logits[own] += np.minimum(then + np.log(_HINDSIGHT) - now, 0)
+    logits -= _votes(beliefs, parts) * special.logit(beliefs.evidence.error_rate)
+    chances = special.softmax(logits, axis=1)
+    doubts = 1 - chances[own]
     return [
         Suspect(parts[p], chances[p], doubts[p], stakes[p])
         for p in np.flatnonzero(doubts > least_doubt)
     ]
 
 
-def _parts(
-    hub: int, members: Sequence[int], linked: Mapping[int, Sequence[int]]
-) -> Iterator[list[int]]:
-    """The subtrees of a spanning forest of the "same" answers, other than the hub's own tree.
+def _parts(beliefs: Beliefs) -> Iterator[tuple[list[int], float]]:
+    """The subtrees of a spanning forest of the "same" answers, other than the hubs' own trees.
 
-    A subtree that several answers attach is harmless here: they all count as its votes.
+    Each comes with how expected the answer was that attaches it. A subtree that several answers
+    attach is harmless here: they all count as its votes.
     """
-    seen: set[int] = set()
-    for root in (hub, *members):
-        if root in seen:
-            continue
-        seen.add(root)
-        order, parent = [root], {}
-        for item in order:
-            for other in linked.get(item, ()):
-                if other not in seen:
-                    seen.add(other)
-                    parent[other] = item
-                    order.append(other)
-        below = {item: [item] for item in order}
-        for item in reversed(order[1:]):
-            below[parent[item]] += below[item]
-        yield from (below[item] for item in order if item != hub)
+    linked: dict[int, dict[int, float]] = defaultdict(dict)
+    for answer in beliefs.constraints.answers:
+        if answer.same:
+            linked[answer.i][answer.j] = linked[answer.j][answer.i] = answer.expected
+    parent: dict[int, int] = {}
+    for hub in beliefs.hubs:
+        for root in (item for item in (hub, *beliefs.members(hub)) if item not in parent):
+            order, parent[root] = [root], root
+            for item in order:
+                children = [other for other in linked[item] if other not in parent]
+                parent |= dict.fromkeys(children, item)
+                order += children
+            below = {item: [item] for item in order}
+            for item in reversed(order[1:]):
+                below[parent[item]] += below[item]
+            yield from ((below[i], linked[i].get(parent[i], 1.0)) for i in order if i != hub)
+
+
+def _without(beliefs: Beliefs, parts: Sequence[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """The scores (p, g) that each part would get had it not been placed, and its territory (p,)."""
+    precision = np.asarray(beliefs.posterior.precision)
+    coefficients = np.asarray(beliefs.posterior.coefficients)[:, : len(beliefs.hubs)]
+    territory = np.maximum(np.asarray(beliefs.posterior.territory), 0)
+    row_of = beliefs.space.row_of
+    slots = np.searchsorted(beliefs.anchors, row_of[[part[0] for part in parts]])
+    scores = beliefs.targets[slots] - coefficients[slots] / precision[slots, slots][:, None]
+    stakes = territory[slots]
+    for index, rows in ((index, row_of[part]) for index, part in enumerate(parts) if len(part) > 1):
+        block = np.searchsorted(beliefs.anchors, np.unique(rows[rows >= 0]))
+        misfit = np.linalg.solve(precision[np.ix_(block, block)], coefficients[block])
+        scores[index] = (beliefs.targets[block] - misfit).mean(axis=0)
+        stakes[index] = territory[block].sum()
+    return scores, stakes
+
+
+def _votes(beliefs: Beliefs, parts: Sequence[list[int]]) -> np.ndarray:
+    """(p, g) each answer that leaves a part, counted for or against the cluster at its far end."""
+    pairs, votes = beliefs.evidence.pairs, np.repeat(beliefs.evidence.votes, 2)
+    ends, others = pairs.ravel(), pairs[:, ::-1].ravel()
+    clusters = beliefs.known[others]
+    tally = np.zeros((len(parts) + 1, len(beliefs.hubs) + 1))  # The last of each collects the rest.
+    alone = {part[0]: index for index, part in enumerate(parts) if len(part) == 1}
+    np.add.at(tally, ([alone.get(end, -1) for end in ends.tolist()], clusters), votes)
+    for index, part in enumerate(parts):
+        if len(part) > 1:
+            leaves = np.isin(ends, part) & ~np.isin(others, part)
+            np.add.at(tally[index], clusters[leaves], votes[leaves])
+    return tally[:-1, :-1]

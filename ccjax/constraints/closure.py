@@ -37,15 +37,21 @@ class Constraints:
     A group is named by one of its items. Only items that answers mention take up memory.
 
     Attributes:
+      by_elimination: whether the rule that needs k is applied.
       answers: the answers that the constraints rest on.
       n_confirmations: how many of them only repeated what earlier ones implied.
     """
 
     def __init__(
-        self, n_items: int, n_clusters: int | None = None, answers: Iterable[Answer] = ()
+        self,
+        n_items: int,
+        n_clusters: int | None = None,
+        answers: Iterable[Answer] = (),
+        by_elimination: bool = True,
     ) -> None:
         self.n_items = n_items
         self.n_clusters = n_clusters
+        self.by_elimination = by_elimination
         self.answers: list[Answer] = []
         self.n_confirmations = 0
         self._group: dict[int, int] = {}
@@ -128,7 +134,7 @@ class Constraints:
             a, b = self._group[answer.i], self._group[answer.j]
             self._rivals[a][b] = self._rivals[b][a] = answer
             fresh = [(a, b)]
-        while fresh and self.n_clusters:
+        while fresh and self.n_clusters and self.by_elimination:
             if deduction := self._deduce(*fresh[-1], self.n_clusters):
                 fresh += self._join(*deduction)
             else:
@@ -185,7 +191,8 @@ class Constraints:
 
     def _unfold(self, proof: _Proof) -> list[Answer]:
         """Follows a proof down to the answers that it rests on."""
-        answers, pending, seen = list(proof.answers), list(proof.joined), set()
+        answers, pending = list(proof.answers), list(proof.joined)
+        seen: set[int] = set()
         while pending:
             up_i, up_j = map(self._ancestors, pending.pop())
             for item in sorted((set(up_i) ^ set(up_j)) - seen):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,9 +63,10 @@ def inconsistent(problem: str, pairs: Iterable[tuple[int, int, bool]]) -> Incons
 
 def as_pairs(pairs: ArrayLike | None, n_items: int, name: str) -> np.ndarray:
     """Checks that `pairs` are pairs of item numbers, and returns them as an (m, 2) array."""
-    if isinstance(pairs, Iterable) and not hasattr(pairs, "shape"):
-        pairs = list(pairs)  # Sets and zips are natural ways to hold pairs.
-    array = np.asarray([] if pairs is None else pairs)
+    given: Any = [] if pairs is None else pairs
+    if isinstance(given, Iterable) and not hasattr(given, "shape"):
+        given = list(given)  # Sets and zips are natural ways to hold pairs.
+    array = np.asarray(given)
     if array.size == 0:
         return np.empty((0, 2), np.int64)
     if array.ndim != 2 or array.shape[1] != 2 or array.dtype.kind not in "iuf" or (array % 1).any():

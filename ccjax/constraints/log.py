@@ -1,12 +1,17 @@
 """The record of all answers, and which of them stand when they conflict."""
 
-from collections.abc import Iterable, Sequence
+import copy
+import math
+from collections.abc import Iterable
 
 from ccjax.constraints.answers import Answer
 from ccjax.constraints.closure import Constraints, Contradiction
 
 # How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
 _MOST_SUSPECTS = 8
+# Elimination among k classes rests on about k² / 2 answers, and on k being right. With more
+# classes than this, it is trusted only until the first conflict.
+_FEW_CLASSES = 3
 
 
 class AnswerLog:
@@ -25,6 +30,7 @@ class AnswerLog:
         self.constraints = Constraints(n_items, n_clusters)
         # The positions set aside after 0, 1, 2, ... answers, so that undo needs no search.
         self._aside: list[frozenset[int]] = [frozenset()]
+        self._first_conflict: float = math.inf
 
     def set_aside(self) -> list[Answer]:
         return [self.answers[position] for position in sorted(self._aside[-1])]
@@ -35,23 +41,28 @@ class AnswerLog:
         if answer.same is not None:
             try:
                 self.constraints.add(answer)
-            except Contradiction as clash:
-                self._aside[-1] = self._resolve(clash.answers)
+            except Contradiction:
+                self._first_conflict = min(self._first_conflict, len(self.answers) - 1)
+                self._aside[-1] = self._resolve()
                 self.constraints, _ = self._admit(self._standing())
 
     def truncate(self, length: int) -> None:
         """Forgets all but the first `length` answers."""
         if length < len(self.answers):
             del self.answers[length:], self._aside[length + 1 :]
+            if length <= self._first_conflict:
+                self._first_conflict = math.inf
             self.constraints, _ = self._admit(self._standing())
 
     def objections(self, answer: Answer) -> list[Answer]:
         """The standing answers that together contradict `answer`; none if it fits."""
-        try:
-            self.constraints.copy().add(answer)
-        except Contradiction as clash:
-            return clash.answers
-        return []
+        return _objections(self.constraints.copy(), answer)
+
+    def copy(self) -> "AnswerLog":
+        other = copy.copy(self)
+        other.answers, other._aside = self.answers.copy(), self._aside.copy()
+        other.constraints = self.constraints.copy()
+        return other
 
     def _standing(self) -> list[int]:
         return [
@@ -60,9 +71,10 @@ class AnswerLog:
             if answer.same is not None and position not in self._aside[-1]
         ]
 
-    def _resolve(self, objections: Sequence[Answer]) -> frozenset[int]:
+    def _resolve(self) -> frozenset[int]:
         """Tries each suspect as the mistake, by admitting it last, and keeps the cheapest."""
         *standing, newest = self._standing()
+        objections = _objections(self._admit(standing)[0], self.answers[newest])
         involved = [newest, *(p for p in standing if self.answers[p] in objections)]
         suspects = sorted(involved, key=lambda position: self._cost([position]))[:_MOST_SUSPECTS]
         retried = sorted(self._aside[-1], key=lambda position: -self.answers[position].strength)
@@ -77,7 +89,9 @@ class AnswerLog:
 
     def _admit(self, positions: Iterable[int]) -> tuple[Constraints, frozenset[int]]:
         """Adds answers in the given order, and returns the positions of those that do not fit."""
-        constraints = Constraints(self.constraints.n_items, self.constraints.n_clusters)
+        k = self.constraints.n_clusters
+        by_elimination = self._first_conflict == math.inf or (k or 0) <= _FEW_CLASSES
+        constraints = Constraints(self.constraints.n_items, k, by_elimination=by_elimination)
         refused = set()
         for position in positions:
             try:
@@ -90,3 +104,12 @@ class AnswerLog:
         """What setting these answers aside loses: certain answers first, then strength."""
         answers = [self.answers[position] for position in positions]
         return sum(a.certain for a in answers), sum(a.strength for a in answers)
+
+
+def _objections(constraints: Constraints, answer: Answer) -> list[Answer]:
+    """Adds `answer` if it fits, and otherwise returns the answers that rule it out."""
+    try:
+        constraints.add(answer)
+    except Contradiction as clash:
+        return clash.answers
+    return []

@@ -8,56 +8,80 @@ import numpy as np
 from jax.scipy import linalg
 from scipy import sparse
 
-from ccjax.geometry.distances import matmul, neighbours, squared_distances
+from ccjax.geometry.distances import matmul, squared_distances
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 20
+_SCALE_NEIGHBOURS = 10
+_FALL_OFF = 4.5
+_MUTUAL_SHARE = 0.6
 _LEAK = 0.05
-_GRAPH_SHARE = 0.55
+_GRAPH_SHARE = 0.6
 # (share, sharpness) of Gaussians, whose widths are relative to the median distance.
 _GAUSSIANS = ((2 / 3, 3.0), (1 / 3, 1.0))
 _DIRECT_INVERSE = 512
 
 
-def neighbour_graph(points: np.ndarray, count: int) -> sparse.csr_array:
-    """Symmetric weights that join each of the first `count` points to its nearest others.
+@functools.partial(jax.jit, static_argnames="city_block")
+def relative_distances(points: jax.Array, count: int, city_block: bool = False) -> jax.Array:
+    """(m, m) squared distances as multiples of their median; infinite for padding.
 
     Args:
-      points: (m, d) points near the origin. Rows past `count` are padding and get no edges.
+      points: (m, d) points near the origin, in random order. Rows past `count` are padding.
+      city_block: sum the columns' differences, so that no single column decides.
     """
-    real = np.arange(len(points)) < count
-    far = 10 * np.linalg.norm(points, axis=1).max() + 1
-    squared, columns = map(
-        np.asarray, neighbours(np.where(real[:, None], points, far), _NEIGHBOURS)
-    )
-    found = real[:, None] & real[columns]
-    radius = np.where(found, squared, 0).max(axis=1, keepdims=True)
-    weights = np.exp(-2 * squared / (radius + 1e-12))[found]
-    graph = sparse.csr_array((weights, (np.nonzero(found)[0], columns[found])), (len(points),) * 2)
-    return (graph + graph.T) / 2
+    if city_block:
+        squared = jax.lax.map(lambda row: abs(points.T - row[:, None]).sum(axis=0) ** 2, points)
+    else:
+        squared = squared_distances(points, points)
+    real = jnp.arange(len(points)) < count
+    sample = jnp.where(real[:64, None] & real[:256], squared[:64, :256], jnp.nan)
+    median = jnp.nanquantile(sample, 0.5, method="higher") + 1e-9
+    return jnp.where(real & real[:, None], squared / median, jnp.inf)
 
 
-def kernel(points: np.ndarray, count: int, graph: sparse.csr_array) -> jax.Array:
+def neighbour_graph(distances: jax.Array) -> sparse.csr_array:
+    """Symmetric weights that join each point to its nearest others, most of all if mutually."""
+    weights, columns = map(np.asarray, _neighbours(distances))
+    starts = np.arange(len(weights) + 1) * weights.shape[1]
+    graph = sparse.csr_array((weights.flatten(), columns.flatten(), starts), distances.shape)
+    graph.eliminate_zeros()
+    graph.sort_indices()
+    return (1 - _MUTUAL_SHARE) * (graph + graph.T) / 2 + _MUTUAL_SHARE * graph.minimum(graph.T)
+
+
+@jax.jit
+def _neighbours(distances: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """(m, k) weights and indices of neighbours, by distance relative to the neighbour's own scale.
+
+    Without that, points in dense places are everyone's neighbours and join unrelated classes.
+    """
+    nearness = jnp.where(jnp.eye(len(distances), dtype=bool), -jnp.inf, -distances)
+    closest = -jax.lax.top_k(nearness, _SCALE_NEIGHBOURS)[0]
+    scale = jnp.where(jnp.isfinite(closest), closest, 0).mean(axis=1) + 1e-3
+    negated, columns = jax.lax.top_k(nearness * jax.lax.rsqrt(scale), _NEIGHBOURS)
+    found = jnp.isfinite(negated)
+    radius = jnp.where(found, -negated, 0).max(axis=1, keepdims=True)
+    return jnp.exp(_FALL_OFF * negated / (radius + 1e-12)), columns
+
+
+def kernel(distances: jax.Array, graph: sparse.csr_array) -> jax.Array:
     """(m, m) a blend of diffusion on the graph and plain closeness, zero for padding.
 
     Diffusion follows a class along any shape. Closeness joins pieces that the graph leaves apart,
     and is the better guide where neighbours are mostly noise.
     """
     scale = sparse.diags_array(1 / np.sqrt(graph.sum(axis=1) + 1e-12))
-    laplacian = (1 + _LEAK) * sparse.eye_array(len(points)) - scale @ graph @ scale
-    precision = (laplacian @ laplacian).astype(np.float32).toarray()
-    return _blend(points, np.arange(len(points)) < count, precision)
+    laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
+    return _blend(distances, (laplacian @ laplacian).astype(np.float32).toarray())
 
 
 @jax.jit
-def _blend(points: jax.Array, real: jax.Array, precision: jax.Array) -> jax.Array:
+def _blend(distances: jax.Array, precision: jax.Array) -> jax.Array:
     diffusion = _invert(precision)
     scale = jax.lax.rsqrt(jnp.diag(diffusion))
-    squared = squared_distances(points, points)
-    sample = jnp.where(real[:64, None] & real[:256], squared[:64, :256], jnp.nan)
-    relative = squared / (jnp.nanquantile(sample, 0.5, method="higher") + 1e-9)
-    closeness = sum(share * jnp.exp(-sharpness * relative) for share, sharpness in _GAUSSIANS)
+    closeness = sum(share * jnp.exp(-sharpness * distances) for share, sharpness in _GAUSSIANS)
     blend = _GRAPH_SHARE * diffusion * scale * scale[:, None] + (1 - _GRAPH_SHARE) * closeness
-    return blend * (real & real[:, None])
+    return blend * jnp.isfinite(distances)
 
 
 def _invert(matrix: jax.Array) -> jax.Array:

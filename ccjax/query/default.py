@@ -12,16 +12,16 @@ from ccjax.beliefs.suspects import suspects
 from ccjax.geometry.padding import pad
 from ccjax.state import Check, State
 
-# How far a score may be from its mean, in posterior standard deviations of the kernel.
-_SPREAD = 0.6
-_DOUBT = 0.0
-_MERGE_WORTH = 3.0
-_CHECK_WORTH = 1.0
-# With more clusters than classes some merge is certain, and comes before almost anything.
-_DUE_MERGE_WORTH = 1000.0
+# A merge's worth per item at stake, without and with a known count that the clusters do not exceed.
+_OPEN_MERGE_WORTH, _IDLE_MERGE_WORTH = 4.0, 0.75
+# With more clusters than classes some merge is certain, and a small one matters as much as any.
+_DUE_MERGE_WORTH = 20.0
 _LEAST_DOUBT = 0.01
 _MOST_UNSURE = 2
 _PARTNERS = 4
+# Two items share a question only if surprises are rare, each is likely and they are not alike.
+_RARE_SURPRISE, _LIKELY, _ALIKE = 0.25, 0.8, 0.3
+_RECENT_ANSWERS, _SHARING_POOL = 24, 48
 
 
 class Question(NamedTuple):
@@ -60,37 +60,45 @@ def _unfinished(beliefs: Beliefs) -> list[Question]:
 def _new_items(beliefs: Beliefs, rng: np.random.Generator) -> Iterator[Question]:
     """The representatives by `question_scores`, and then all other items."""
     yield Question(1)  # No item is worth more, so the rest is computed only when it may win.
-    space, posterior = beliefs.space, beliefs.posterior
-    margin, variance = (np.asarray(a)[: len(space)] for a in (posterior.margin, posterior.variance))
-    density = np.linalg.norm(np.asarray(space.factor)[: len(space)], axis=1)
-    promise = (
-        np.exp(-(margin**2) / (2 * _SPREAD**2 * variance + 1e-6)) * np.sqrt(variance) * density
-    )
+    space = beliefs.space
     # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
-    promise = (promise * rng.uniform(0.3, 1, len(space)) + 1e-20).astype(np.float32)
-    promise[beliefs.anchors] = promise[space.rows(list(beliefs.evidence.unsure))] = 0
-    scores = question_scores(space.kernel, posterior, pad(promise, len(space.kernel)), _SPREAD)
-    scores = np.asarray(scores)[: len(space)]
-    scores = np.where(
-        scores > 1, 1 + (scores - 1) * (1 - beliefs.chances.max(axis=1)) ** _DOUBT, scores
+    favour = rng.uniform(0.3, 1, len(space)).astype(np.float32)
+    favour[beliefs.anchors] = favour[space.rows(list(beliefs.evidence.unsure))] = 0
+    scores = question_scores(
+        space.kernel, space.factor, beliefs.posterior, pad(favour, len(space.kernel))
     )
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-np.asarray(scores)[: len(space)], kind="stable")
     doubt = float(1 - beliefs.chances[order[:8]].max(axis=1).mean())
+    if beliefs.evidence.surprise_rate(_RECENT_ANSWERS) < _RARE_SURPRISE:
+        yield Question(doubt, _two_at_once(beliefs, order[favour[order] > 0]))
     for row in order:
-        yield Question(doubt * (promise[row] > 0), _place(beliefs, int(space.items[row])))
+        yield Question(doubt * (favour[row] > 0), _place(beliefs, int(space.items[row])))
     for item in beliefs.fit.order[space.row_of[beliefs.fit.order] < 0]:
         yield Question(0, _place(beliefs, int(item)))
+
+
+def _two_at_once(beliefs: Beliefs, rows: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Compares two items that are probably in the right cluster: one "same" vouches for both."""
+    if not len(rows) or beliefs.chances[rows[0]].max() < _LIKELY:
+        return
+    first, others = rows[0], rows[1:_SHARING_POOL]
+    fits = beliefs.likeliest[others] == beliefs.likeliest[first]
+    fits &= beliefs.chances[others].max(axis=1) >= _LIKELY
+    fits &= np.asarray(beliefs.space.kernel)[first, others] < _ALIKE
+    for other in others[fits][:1]:
+        yield int(beliefs.space.items[first]), int(beliefs.space.items[other])
 
 
 def _merges(beliefs: Beliefs) -> Iterator[Question]:
     """Compares two clusters that may be one class."""
     k, hubs = beliefs.constraints.n_clusters, beliefs.hubs
-    if k and len(hubs) <= k:
-        yield Question(0)  # No merge is due, so these come last.
     a, b = np.triu_indices(len(hubs), 1)
     chances = beliefs.merge_chances[a, b]
-    stakes = _in_items(beliefs, np.minimum(beliefs.sizes[a], beliefs.sizes[b]))
-    worths = chances * (_DUE_MERGE_WORTH * (len(hubs) > k) if k else _MERGE_WORTH * stakes)
+    if k and len(hubs) > k:
+        worths = _DUE_MERGE_WORTH * chances
+    else:
+        stakes = _in_items(beliefs, np.minimum(beliefs.sizes[a], beliefs.sizes[b]))
+        worths = (_IDLE_MERGE_WORTH if k else _OPEN_MERGE_WORTH) * chances * stakes
     for pair in np.lexsort((-chances, -worths)):
         first, second = hubs[a[pair]], hubs[b[pair]]
         if beliefs.constraints.relation(first, second) is None or chances[pair] > _LEAST_DOUBT:
@@ -105,7 +113,7 @@ def _checks(beliefs: Beliefs) -> list[Question]:
     for suspect in suspects(beliefs, _LEAST_DOUBT):
         members = beliefs.members(beliefs.hubs[suspect.chances.argmax()])
         partners = list(set(members).difference(suspect.items))
-        worth = _CHECK_WORTH * suspect.doubt * float(_in_items(beliefs, suspect.stake))
+        worth = suspect.doubt * float(_in_items(beliefs, suspect.stake))
         questions.append(Question(worth, _across(beliefs, suspect.items, partners)))
     return sorted(questions, key=lambda question: -question.worth)
 

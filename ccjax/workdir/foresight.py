@@ -47,8 +47,7 @@ class ForeseeingClusterer(ActiveClusterer):
     def _branch(self) -> Self:
         branch = copy.copy(self)
         branch._is_branch, branch._refit_job, branch._branches = True, None, {}
-        branch._log = copy.copy(self._log)
-        vars(branch._log).update({name: part.copy() for name, part in vars(self._log).items()})
+        branch._log = self._log.copy()
         branch._step_starts = self._step_starts.copy()
         branch._questions_answered = self._questions_answered.copy()
         return branch

@@ -26,7 +26,7 @@ class Overview:
       confidence: (n,) the probability that each label is right.
       entries: The answers in force, oldest first.
       set_aside: Those of them that lost a conflict.
-      n_clusters: The number of clusters that the user asked for, if any.
+      n_clusters: The number of clusters that the standing answers must fit into, if any.
       given_names: The names in force, oldest first.
       hubs: An item of each piece that the loop holds apart. A cluster may be several pieces.
       features: (m, d) what the loop knows of the items that have come in.

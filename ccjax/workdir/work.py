@@ -186,7 +186,7 @@ class Work:
             confidence,
             tuple(self.ledger.entries),
             engine.set_aside(),
-            self._config.n_clusters,
+            state.n_clusters if state.constraints.by_elimination else None,
             tuple(self.ledger.names),
             engine.hubs(),
             state.features,

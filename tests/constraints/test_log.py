@@ -49,7 +49,18 @@ def test_objections_name_the_answers_and_change_nothing():
     assert log.constraints.relation(0, 3) is None
 
 
-@pytest.mark.parametrize("n_clusters", [None, 1, 2, 3])
+@pytest.mark.parametrize(("k", "n_aside"), [(3, 1), (4, 0)])
+def test_with_many_classes_a_conflict_drops_elimination_and_no_answer(k, n_aside):
+    *refusals, last = [Answer(i, j, False) for i, j in itertools.combinations(range(k + 1), 2)]
+    log = replay(refusals, n_clusters=k)
+    assert log.constraints.relation(k - 1, k) is True
+    log.append(last)
+    assert len(log.set_aside()) == n_aside
+    log.truncate(len(refusals))
+    assert log.constraints.relation(k - 1, k) is True
+
+
+@pytest.mark.parametrize("n_clusters", [None, 1, 2, 3, 4])
 @pytest.mark.parametrize("seed", range(10))
 def test_any_telling_and_undoing_equals_a_replay(n_clusters, seed):
     rng = np.random.default_rng(seed)
