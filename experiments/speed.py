@@ -7,6 +7,7 @@ The peers come with `pip install -e ".[peers]"`. To add a comparison, add a `Row
 
 import argparse
 import re
+import time
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -158,6 +159,10 @@ if __name__ == "__main__":
     parser.add_argument("--letter", help="UCI's Letter table; without it k-medoids has no peer")
     parser.add_argument("--only", default="", help="run only the rows that match this")
     parser.add_argument("--quick", action="store_true", help="a twentieth of the items")
+    parser.add_argument(
+        "--processor_time", action="store_true", help="for a core that other work shares"
+    )
     options = parser.parse_args()
     every = rows(options.letter, 20 if options.quick else 1)
-    report((name, row) for name, row in every.items() if re.search(options.only, name))
+    chosen = [(name, row) for name, row in every.items() if re.search(options.only, name)]
+    report(chosen, time.process_time if options.processor_time else time.perf_counter)

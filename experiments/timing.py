@@ -17,6 +17,8 @@ _MOST_REPEATS = 9
 # A first run this long is not repeated: it stands for the warm time too.
 _LONGEST_REPEATED = 20.0
 
+Clock = Callable[[], float]
+
 
 class Row(NamedTuple):
     """One comparison. Its functions go to other processes, so none may be a lambda.
@@ -43,32 +45,32 @@ class Timing(NamedTuple):
     quality: str
 
 
-def report(rows: Iterable[tuple[str, Row]]) -> None:
+def report(rows: Iterable[tuple[str, Row]], clock: Clock = time.perf_counter) -> None:
     print("| Work | Contender | Cold, s | Warm, s | Warm, to the first | Peak GB | Quality |")
     print("|---|---|---|---|---|---|---|")
     for work, row in rows:
-        timings = {name: _in_fresh_process(row, name) for name in row.contenders}
+        timings = {name: _in_fresh_process(row, name, clock) for name in row.contenders}
         first = next(iter(timings.values()))
         for name, (cold, warm, memory, quality) in timings.items():
-            figures = f"{cold:.3g} | {warm:.3g} | {warm / first.warm:.3g} | {memory:.2f}"
+            figures = f"{cold:.3g} | {warm:.3g} | {warm / first.warm:,.2f} | {memory:.2f}"
             print(f"| {work} | {name} | {figures} | {quality} |", flush=True)
 
 
-def _in_fresh_process(row: Row, contender: str) -> Timing:
+def _in_fresh_process(row: Row, contender: str, clock: Clock) -> Timing:
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, row, contender).result()
+        return pool.submit(_measure, row, contender, clock).result()
 
 
-def _measure(row: Row, contender: str) -> Timing:
+def _measure(row: Row, contender: str, clock: Clock) -> Timing:
     task = row.task()
     for module in row.imports:
         importlib.import_module(module)
 
     def run() -> tuple[float, Any]:
-        start = time.perf_counter()
+        start = clock()
         result = row.contenders[contender](task)
-        return time.perf_counter() - start, result
+        return clock() - start, result
 
     cold, result = run()
     warm: list[float] = []
