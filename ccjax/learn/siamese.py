@@ -153,7 +153,7 @@ def new_pairs(now: Links, before: Links, rng: np.random.Generator) -> tuple[np.n
 @jax.jit
 def pair_loss(parameters: Any, pairs: jax.Array, same: jax.Array) -> jax.Array:
     """The paper's equation 1, for the features of b pairs (b, 2, d)."""
-    places = Tower().apply(parameters, pairs.reshape(-1, pairs.shape[-1]))
+    places: Any = Tower().apply(parameters, pairs.reshape(-1, pairs.shape[-1]))
     squares = jnp.sum((places[::2] - places[1::2]) ** 2, axis=1)
     return contrastive_terms(squares, same, _MARGIN).mean() / 2
 
