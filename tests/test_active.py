@@ -50,8 +50,9 @@ def test_digits_are_sorted_within_100_questions_and_200_compile_little():
         jax.monitoring.unregister_event_duration_listener(listen)
     assert len(clusterer.answers) == 200
     assert 0 < len(compiled) <= 8
-    # Easy items have shared questions.
-    assert len({item for answer in clusterer.answers for item in answer[:2]}) > 220
+    shown = [item for answer in clusterer.answers for item in answer[:2]]
+    shared = [a for a in clusterer.answers if shown.count(a.i) == shown.count(a.j) == 1]
+    assert len(shared) > 10, "easy items should vouch for each other"
 
 
 def test_the_question_stays_until_it_is_answered_and_returns_on_undo():
@@ -173,6 +174,13 @@ def test_the_number_of_classes_is_found(k):
     X, y = blobs(240, k, spread=0.5)
     labels = ActiveClusterer(X).run(truthful(y), 60).labels()
     assert adjusted_rand_score(y, labels) == 1
+
+
+def test_among_many_classes_a_refused_item_is_not_compared_with_them_all():
+    X, y = blobs(240, 60, spread=2.5)
+    clusterer = ActiveClusterer(X, 60).run(truthful(y), 100)
+    refused = [answer.i for answer in clusterer.answers if not answer.same]
+    assert max(map(refused.count, refused)) < 15
 
 
 def test_the_wanted_grouping_wins_over_the_obvious_one():

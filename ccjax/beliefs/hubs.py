@@ -12,7 +12,8 @@ from ccjax.constraints import Constraints
 from ccjax.geometry.padding import pad
 
 _REFUSALS_TO_OPEN = 2
-_SURPRISE_TO_OPEN = 0.4
+# What those refusals' chances must add up to, as a multiple of a cluster's even share.
+_SURPRISE_TO_OPEN = 4.0
 _SIZE_TO_OPEN = 3
 _MOST_UNSURE = 3
 
@@ -54,10 +55,9 @@ def find_hubs(seeds: Sequence[int], constraints: Constraints) -> dict[int, int]:
         if group in hubs or len(rivals) < min(_REFUSALS_TO_OPEN, len(hubs)):
             continue
         surprises = sorted(rivals[hub].expected for hub in rivals.keys() & hubs.keys())
-        refused_by_likeliest = (
-            len(surprises) >= _REFUSALS_TO_OPEN
-            and sum(surprises[-_REFUSALS_TO_OPEN:]) >= _SURPRISE_TO_OPEN
-        )
+        refused_by_likeliest = len(surprises) >= _REFUSALS_TO_OPEN and sum(
+            surprises[-_REFUSALS_TO_OPEN:]
+        ) >= _SURPRISE_TO_OPEN / max(len(hubs), 10)
         if len(surprises) == len(hubs) or (refused_by_likeliest and _has_room(hubs, constraints)):
             hubs[group] = group
     return hubs

@@ -220,5 +220,7 @@ class Beliefs:
 
 def as_chances(scores: np.ndarray) -> np.ndarray:
     """Turns regression scores (..., g) into probabilities, none of them zero."""
-    weights = (np.maximum(scores, 0) + _FLOOR * np.exp(scores.clip(-5, 0))) ** _SHARPNESS
+    # Lower with many classes, whose floors would otherwise outweigh the likeliest.
+    floor = _FLOOR * min(10 / scores.shape[-1], 1) ** 0.5
+    weights = (np.maximum(scores, 0) + floor * np.exp(scores.clip(-5, 0))) ** _SHARPNESS
     return weights / weights.sum(axis=-1, keepdims=True)

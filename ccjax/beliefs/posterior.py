@@ -15,8 +15,6 @@ _CENTROID_WEIGHT = 0.65
 _CENTROID_SOFTNESS = 0.3
 _MEMBER_SOFTNESS = 0.15
 _CANDIDATES = 64
-# How far a score may be from its mean, in posterior standard deviations of the kernel.
-_SPREAD = 0.6
 
 
 class Posterior(NamedTuple):
@@ -90,7 +88,7 @@ def _by_centroids(factor: jax.Array, scores: jax.Array, present: jax.Array) -> j
 
 @jax.jit
 def question_scores(
-    kernel: jax.Array, factor: jax.Array, posterior: Posterior, favour: jax.Array
+    kernel: jax.Array, factor: jax.Array, posterior: Posterior, favour: jax.Array, spread: float
 ) -> jax.Array:
     """(M,) how much placing each representative is expected to improve all the others.
 
@@ -103,15 +101,16 @@ def question_scores(
       factor: (M, r) its leading directions.
       posterior: the present beliefs.
       favour: (M,) multiplies the guess; zero for those not to be asked about.
+      spread: how far a margin may be from its mean, in posterior standard deviations.
     """
     whitened = matmul(posterior.unmix, kernel[posterior.rows])
     variance = jnp.maximum(jnp.diag(kernel) - (whitened**2).sum(axis=0), 0)
-    doubt = jnp.exp(-(posterior.margin**2) / (2 * _SPREAD**2 * variance + 1e-6))
+    doubt = jnp.exp(-(posterior.margin**2) / (2 * spread**2 * variance + 1e-6))
     guess = favour * (doubt * jnp.sqrt(variance) * jnp.linalg.norm(factor, axis=1) + 1e-20)
     _, candidates = jax.lax.top_k(guess, _CANDIDATES)
 
     covariance = kernel[candidates] - matmul(whitened[:, candidates].T, whitened)
-    shift = _SPREAD * jnp.abs(covariance) * jax.lax.rsqrt(variance[candidates, None] + NOISE)
+    shift = spread * jnp.abs(covariance) * jax.lax.rsqrt(variance[candidates, None] + NOISE)
     z = posterior.margin / (shift + 1e-6)
     # The expected excess of a standard normal over z, relative to that over 0, within 2%.
     gain = (shift * jnp.exp(-z * (1.25 + 0.35 * z))).sum(axis=1)

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 
 from ccjax.geometry.distances import matmul
 
-_SHRINKAGE = 0.3
+# The wider the points, the less their scatter is trusted: up to this share is made round.
+_MOST_SHRINKAGE, _HALF_SHRINKAGE_WIDTH = 0.4, 25
 _BETWEEN_WEIGHT = 0.7
 _RELEVANCE_POWER = 0.7
 _LEAST_RELEVANCE = 0.05
@@ -39,8 +40,9 @@ def discriminant(
     stretch = (relevance / average(relevance) + _LEAST_RELEVANCE) ** (_RELEVANCE_POWER * by_column)
     within *= stretch * stretch[:, None]
 
-    floor = _SHRINKAGE * (average(jnp.diag(within)) + 1e-4 * average(total))
-    values, vectors = jnp.linalg.eigh((1 - _SHRINKAGE) * within + floor * jnp.eye(len(within)))
+    shrinkage = _MOST_SHRINKAGE * (live.sum() + 1) / (live.sum() + _HALF_SHRINKAGE_WIDTH)
+    floor = shrinkage * (average(jnp.diag(within)) + 1e-4 * average(total))
+    values, vectors = jnp.linalg.eigh((1 - shrinkage) * within + floor * jnp.eye(len(within)))
     whiten = stretch[:, None] * vectors * jax.lax.rsqrt(values)
 
     separation, directions = jnp.linalg.eigh(matmul(whiten.T, matmul(between, whiten)))

@@ -17,6 +17,7 @@ _OPEN_MERGE_WORTH, _IDLE_MERGE_WORTH = 4.0, 0.75
 # With more clusters than classes some merge is certain, and a small one matters as much as any.
 _DUE_MERGE_WORTH = 20.0
 _LEAST_DOUBT = 0.01
+_SETTLING_ANCHORS = 30
 _MOST_UNSURE = 2
 _PARTNERS = 4
 # Two items share a question only if surprises are rare, each is likely and they are not alike.
@@ -64,8 +65,10 @@ def _new_items(beliefs: Beliefs, rng: np.random.Generator) -> Iterator[Question]
     # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
     favour = rng.uniform(0.3, 1, len(space)).astype(np.float32)
     favour[beliefs.anchors] = favour[space.rows(list(beliefs.evidence.unsure))] = 0
+    # Margins are least to be trusted while few items are placed, and with few classes.
+    spread = 0.5 + len(beliefs.hubs) ** -0.5 / (1 + len(beliefs.anchors) / _SETTLING_ANCHORS)
     scores = question_scores(
-        space.kernel, space.factor, beliefs.posterior, pad(favour, len(space.kernel))
+        space.kernel, space.factor, beliefs.posterior, pad(favour, len(space.kernel)), spread
     )
     order = np.argsort(-np.asarray(scores)[: len(space)], kind="stable")
     doubt = float(1 - beliefs.chances[order[:8]].max(axis=1).mean())

@@ -51,7 +51,7 @@ def test_question_scores_are_the_expected_gain_in_margin(problem):
     favour = np.linspace(1, 0.1, N)
     favour[ROWS] = 0
     scores = posterior.question_scores(
-        pad(kernel, 80, 80), pad(factor, 80), result, pad(favour, 80)
+        pad(kernel, 80, 80), pad(factor, 80), result, pad(favour, 80), 0.6
     )
 
     covariance = kernel - smoother(kernel) @ kernel[ROWS]

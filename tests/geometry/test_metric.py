@@ -15,7 +15,8 @@ def reference(points, means, weights, by_column):
     relevance = np.diag(between) / (total + 0.05 * total.mean())
     stretch = (relevance / relevance.mean() + 0.05) ** (0.7 * by_column)
     within = within * np.outer(stretch, stretch)
-    shrunk = 0.7 * within + 0.3 * np.diag(within).mean() * np.eye(len(within))
+    shrinkage = 0.4 * (len(within) + 1) / (len(within) + 25)
+    shrunk = (1 - shrinkage) * within + shrinkage * np.diag(within).mean() * np.eye(len(within))
     whiten = stretch[:, None] * linalg.fractional_matrix_power(shrunk, -0.5)
     white = points @ whiten
     along_means = white @ linalg.orth((means - means[0]).dot(whiten).T, rcond=1e-6)
