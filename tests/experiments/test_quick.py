@@ -72,7 +72,7 @@ def test_speed_rows_run_in_fresh_processes(capsys, monkeypatch):
     monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")  # So that it is restored.
     row = speed.rows(None, shrink=50)["k-means, one start"]
     timing.report([("blobs", row._replace(contenders={"ccjax": row.contenders["ccjax"]}))])
-    assert re.search(r"\| blobs \| ccjax \|.* \| 1 \| .*, 0 broken", capsys.readouterr().out)
+    assert re.search(r"\| blobs \| ccjax \|.* \| 1.00 \| .*, 0 broken", capsys.readouterr().out)
 
 
 def test_only_the_first_classes_by_name_are_kept():
