@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ccjax import beliefs, methods, progress
+from ccjax.cluster.default import most_probable
 from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, AnswerLog
 from ccjax.errors import InputError
@@ -241,8 +242,10 @@ class ActiveClusterer:
                 f"The learner returned {len(features)} rows for {len(state.features)} items."
             )
         fit = beliefs.refit(state.beliefs, features)
+        # The default clusterer needs no warm start, and labelling a million items takes seconds.
+        inherited = None if state.clusterer is most_probable else state.clustering
         return dataclasses.replace(
-            state, features=features, fit=fit, refitted=None, inherited=state.clustering
+            state, features=features, fit=fit, refitted=None, inherited=inherited
         )
 
     def _candidates(self) -> Iterator[tuple[int, int]]:

@@ -52,7 +52,8 @@ class State:
       clusterer: the part behind `clustering`.
       fit: the similarities that beliefs rest on, as of the last refit.
       refitted: the state just after the last refit; None in that state itself.
-      inherited: in a refit's own state, the clustering from just before it.
+      inherited: in a refit's own state, the clustering from just before it, unless that is
+        the default clusterer's.
     """
 
     features: np.ndarray

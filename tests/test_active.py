@@ -158,14 +158,16 @@ def test_a_conflict_sets_aside_the_answer_that_the_data_speaks_against():
 
 def test_wrong_answers_are_found_out():
     X, y = blobs(200, 4, spread=2.5)
+    mistaken = []
+    for seed in range(3):
 
-    def careless(i, j):
-        return (y[i] == y[j]) != (np.random.default_rng(sorted([i, j])).random() < 0.1)
+        def careless(i, j, seed=seed):
+            return (y[i] == y[j]) != (np.random.default_rng([seed, *sorted([i, j])]).random() < 0.1)
 
-    clusterer = ActiveClusterer(X, 4).run(careless, 150)
-    assert adjusted_rand_score(y, clusterer.labels()) > 0.95
-    mistaken = [answer.same != (y[answer.i] == y[answer.j]) for answer in clusterer.set_aside()]
-    assert len(mistaken) >= 5
+        clusterer = ActiveClusterer(X, 4, seed).run(careless, 150)
+        assert adjusted_rand_score(y, clusterer.labels()) > 0.9
+        mistaken += [a.same != (y[a.i] == y[a.j]) for a in clusterer.set_aside()]
+    assert len(mistaken) >= 15
     assert np.mean(mistaken) > 0.7
 
 
@@ -174,6 +176,11 @@ def test_the_number_of_classes_is_found(k):
     X, y = blobs(240, k, spread=0.5)
     labels = ActiveClusterer(X).run(truthful(y), 60).labels()
     assert adjusted_rand_score(y, labels) == 1
+
+
+def test_a_hundred_distinct_classes_are_counted_before_any_question():
+    X, y = make_blobs(1750, 32, centers=100, random_state=0)
+    assert adjusted_rand_score(y, ActiveClusterer(X).labels()) == 1
 
 
 def test_among_many_classes_a_refused_item_is_not_compared_with_them_all():

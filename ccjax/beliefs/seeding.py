@@ -15,6 +15,7 @@ from ccjax.beliefs.space import Space
 _RESTARTS = 10
 # Modularity alone counts every tight clump, such as the clips cut from one video, as a class.
 _RESOLUTION, _PARSIMONY = 1.3, 0.07
+_MANY, _CLEAR_STEP = 10, 1.3
 
 
 def seeds(space: Space, count: int, seed: int) -> list[int]:
@@ -35,7 +36,10 @@ def seeds(space: Space, count: int, seed: int) -> list[int]:
 
 
 def guess_count(space: Space) -> int:
-    """The number of clusters at which a hierarchy best fits the neighbour graph's communities."""
+    """The number of clusters at which a hierarchy best fits the neighbour graph's communities.
+
+    That favours few, so a clear step in the hierarchy at a higher number overrules it.
+    """
     if len(space) < 8:
         return min(len(space), 2)
     tree = hierarchy.ward(normalize(np.asarray(space.factor)[: len(space)]))
@@ -48,4 +52,9 @@ def guess_count(space: Space) -> int:
         by_chance = (np.bincount(a, weights) ** 2).sum()
         return weights[a == b].sum() - _RESOLUTION * by_chance - _PARSIMONY * np.log(count)
 
-    return max(np.unique(np.geomspace(2, len(space) / 4, 120).astype(int)).tolist(), key=modularity)
+    most = len(space) // 4
+    count = max(np.unique(np.geomspace(2, most, 120).astype(int)).tolist(), key=modularity)
+    heights = tree[::-1, 2][:most] + 1e-6
+    first = max(count, _MANY)
+    steps = heights[first - 1 : -1] / heights[first:]
+    return first + 1 + int(steps.argmax()) if steps.max(initial=0) > _CLEAR_STEP else count

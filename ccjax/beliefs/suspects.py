@@ -54,13 +54,18 @@ def suspects(beliefs: Beliefs, least_doubt: float) -> list[Suspect]:
 def _parts(beliefs: Beliefs) -> Iterator[tuple[list[int], float]]:
     """The subtrees of a spanning forest of the "same" answers, other than the hubs' own trees.
 
-    Each comes with how expected the answer was that attaches it. A subtree that several answers
-    attach is harmless here: they all count as its votes.
+    Each comes with how expected the answer was that attaches it, or for a tree placed by
+    elimination, its root's refusals. A subtree that several answers attach is harmless here: they
+    all count as its votes.
     """
     linked: dict[int, dict[int, float]] = defaultdict(dict)
-    for answer in beliefs.constraints.answers:
-        if answer.same:
-            linked[answer.i][answer.j] = linked[answer.j][answer.i] = answer.expected
+    refused: dict[int, float] = defaultdict(lambda: 1.0)
+    for i, j, same, _, expected in beliefs.constraints.answers:
+        if same:
+            linked[i][j] = linked[j][i] = expected
+        else:
+            refused[i] *= 1 - expected
+            refused[j] *= 1 - expected
     parent: dict[int, int] = {}
     for hub in beliefs.hubs:
         for root in (item for item in (hub, *beliefs.members(hub)) if item not in parent):
@@ -72,7 +77,7 @@ def _parts(beliefs: Beliefs) -> Iterator[tuple[list[int], float]]:
             below = {item: [item] for item in order}
             for item in reversed(order[1:]):
                 below[parent[item]] += below[item]
-            yield from ((below[i], linked[i].get(parent[i], 1.0)) for i in order if i != hub)
+            yield from ((below[i], linked[i].get(parent[i], refused[i])) for i in order if i != hub)
 
 
 def _without(beliefs: Beliefs, parts: Sequence[list[int]]) -> tuple[np.ndarray, np.ndarray]:
