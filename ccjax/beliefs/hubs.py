@@ -55,9 +55,8 @@ def find_hubs(seeds: Sequence[int], constraints: Constraints) -> dict[int, int]:
         if group in hubs or len(rivals) < min(_REFUSALS_TO_OPEN, len(hubs)):
             continue
         surprises = sorted(rivals[hub].expected for hub in rivals.keys() & hubs.keys())
-        refused_by_likeliest = len(surprises) >= _REFUSALS_TO_OPEN and sum(
-            surprises[-_REFUSALS_TO_OPEN:]
-        ) >= _SURPRISE_TO_OPEN / max(len(hubs), 10)
+        surprise = sum(surprises[-_REFUSALS_TO_OPEN:]) * max(len(hubs), 10)
+        refused_by_likeliest = len(surprises) >= _REFUSALS_TO_OPEN and surprise >= _SURPRISE_TO_OPEN
         if len(surprises) == len(hubs) or (refused_by_likeliest and _has_room(hubs, constraints)):
             hubs[group] = group
     return hubs

@@ -1,0 +1,37 @@
+import json
+
+import numpy as np
+import pytest
+
+from experiments import ablation, calibration, runner, savings
+
+
+def run(module, folder, *arguments):
+    runner.main(
+        module.get_config, module.experiment, ["--quick", f"--workdir={folder}", *arguments]
+    )
+    assert (folder / "figure.png").exists()
+
+
+def test_a_saving_counts_from_the_last_dip_below_the_peer():
+    curve, peer = np.full(len(savings.COUNTS), 0.9), np.array([0, 0, 0, 0.8, 0.85])
+    assert savings.saving(curve, peer) == pytest.approx((8 * 16) ** 0.5)
+    curve[savings.COUNTS == 84] = 0.82
+    assert savings.saving(curve, peer) == pytest.approx((8 * 4) ** 0.5)
+    assert savings.saving(curve, peer + 0.1) == pytest.approx((2 * 0.5) ** 0.5)
+
+
+def test_savings(tmp_path, capsys):
+    (tmp_path / "peers.json").write_text(json.dumps({"blobs": {"weak": {"25": 0.01}}}))
+    run(savings, tmp_path, f"--config.peers={tmp_path / 'peers.json'}")
+    assert "saving 11.31" in capsys.readouterr().out
+
+
+def test_every_ablation_finds_its_part(tmp_path, capsys):
+    run(ablation, tmp_path, "--only=default|random|checks")
+    assert capsys.readouterr().out.count("after 100 questions") == 3
+
+
+def test_calibration(tmp_path, capsys):
+    run(calibration, tmp_path)
+    assert "Weights fitted" in capsys.readouterr().out
