@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ccjax import beliefs, methods, progress
+from ccjax import beliefs, limits, methods, progress
 from ccjax.cluster.default import most_probable
 from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, AnswerLog
@@ -61,6 +61,7 @@ class ActiveClusterer:
             n_clusters = as_count(
                 n_clusters, f"n_clusters for {len(features)} items", 1, len(features)
             )
+            limits.check(n_clusters, limits.CLUSTERS, "clusters")
         seed = as_count(seed, "seed", 0, 2**32 - 1)
         self._selector = methods.find(selector, methods.SELECTORS, "selector")
         cluster_fn = methods.find(clusterer, methods.CLUSTERERS, "clusterer")

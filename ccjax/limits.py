@@ -3,6 +3,7 @@
 from ccjax.errors import InputError
 
 ITEMS = 10_000_000
+CLUSTERS = 1_000
 COLUMNS = 100_000
 CELLS = 200_000_000
 ARRAY_VALUES = 4_000_000_000

@@ -341,6 +341,7 @@ def test_one_distinct_item_leaves_nothing_to_ask(X, n_clusters):
         (lambda: ActiveClusterer([0, 1]), "one row per item"),
         (lambda: ActiveClusterer([["a"], ["b"]]), "real numbers"),
         (lambda: ActiveClusterer([[0], [1]], 3), "n_clusters"),
+        (lambda: ActiveClusterer(np.arange(2000)[:, None], 1001), "limit is 1,000"),
         (lambda: ActiveClusterer([[0], [1]], selector="best"), "Choose from"),
         (lambda: ActiveClusterer([[0], [1]]).tell(0, 2, True), "from 0 to 1"),
         (lambda: ActiveClusterer([[0], [1]]).run(max, 1, until=95), "such as 0.95"),
