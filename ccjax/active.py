@@ -11,10 +11,10 @@ import numpy as np
 
 from ccjax import beliefs, limits, methods, progress
 from ccjax.cluster.default import most_probable
-from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, AnswerLog
 from ccjax.errors import InputError
 from ccjax.geometry.duplicates import first_copies
+from ccjax.numbering import renumber
 from ccjax.state import Check, Clusterer, Learner, Selector, State
 from ccjax.validation import as_count, as_features
 

@@ -141,7 +141,7 @@ def override(config: ConfigDict, key: str, text: str) -> None:
 
 # The least and the greatest value that each numeric setting may take.
 _RANGES = {
-    "n_clusters": (1, 10**6),
+    "n_clusters": (1, limits.CLUSTERS),
     "budget": (0, 10**9),
     "seed": (0, 2**32 - 1),
     "cycle": (1, 10**9),

@@ -9,11 +9,11 @@ import jax
 import numpy as np
 
 from ccjax.beliefs import Beliefs, Fit, confidence
-from ccjax.cluster.numbering import renumber
-from ccjax.cluster.repair import honour
 from ccjax.constraints import Answer, Constraints
+from ccjax.constraints.repair import honour
 from ccjax.errors import InputError
 from ccjax.geometry.distances import normalise
+from ccjax.numbering import renumber
 
 
 class Clustering(NamedTuple):

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from ccjax.beliefs.confidence import WEIGHTS, signs
-from ccjax.cluster.numbering import renumber
+from ccjax.numbering import renumber
 from experiments import labelled, runner
 
 COUNTS = np.array([0, 25, 50, 100, 200, 400])

@@ -18,8 +18,8 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import ccjax
-from ccjax.cluster.colouring import merge_sides
 from ccjax.constraints import Answer, Constraints, Links, contract
+from ccjax.constraints.colouring import merge_sides
 from ccjax.estimators.base import BrokenConstraintsWarning
 from ccjax.learn.siamese import BATCH_SIZE, Siamese, new_pairs
 from experiments import cycles, runner

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from ccjax import ActiveClusterer, InputError
 from ccjax.beliefs import space
-from ccjax.cluster.numbering import renumber
+from ccjax.numbering import renumber
 
 SELECTORS = ["default", "random", "nearest_furthest"]
 

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ccjax.cluster.colouring import Colouring, broken, colour, colour_anyhow
 from ccjax.constraints import Links, inconsistent
+from ccjax.constraints.colouring import Colouring, broken, colour, colour_anyhow
 from ccjax.errors import InputError
 from ccjax.geometry.padding import capacity, pad
 

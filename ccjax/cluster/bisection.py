@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from ccjax import progress
-from ccjax.cluster.colouring import adjacency
+from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.graphs import smoothest
 from ccjax.geometry.padding import capacity, pad
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from ccjax.cluster.assign import assign, fill_empty
 from ccjax.cluster.bisection import bisect
-from ccjax.cluster.colouring import broken, merge_sides
 from ccjax.constraints import Links
+from ccjax.constraints.colouring import broken, merge_sides
 from ccjax.geometry.graphs import degrees, quotient
 
 # A cut gains from sharp weights, on which eigenvectors would gather around outliers.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ccjax.beliefs.merging import fuse
-from ccjax.cluster.repair import honour
+from ccjax.constraints.repair import honour
 from ccjax.state import Clustering, State
 
 

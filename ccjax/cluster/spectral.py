@@ -5,8 +5,8 @@ from scipy import linalg, sparse
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-from ccjax.cluster.colouring import adjacency
 from ccjax.constraints import Links
+from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.graphs import MOST_DENSE, degrees, refuse_if_large, smoothest
 
 # A member of a large group is joined to twice this many others, which stand in for the rest.

@@ -14,8 +14,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ccjax.cluster.assign import checked
-from ccjax.cluster.colouring import colour_anyhow
 from ccjax.constraints import Answer, Constraints, Links, contract, inconsistent
+from ccjax.constraints.colouring import colour_anyhow
 from ccjax.constraints.links import as_pairs
 from ccjax.errors import InconsistentConstraints, InputError
 

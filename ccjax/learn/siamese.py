@@ -15,8 +15,8 @@ import numpy as np
 import optax
 
 from ccjax import progress
-from ccjax.cluster.colouring import adjacency
 from ccjax.constraints import Links, contract
+from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.padding import pad
 from ccjax.learn.losses import contrastive_terms

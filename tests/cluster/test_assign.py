@@ -4,9 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from ccjax.cluster import colouring
 from ccjax.cluster.assign import SearchGaveUp, assign, blocked, pack, reassign, workable
-from ccjax.constraints import Links
+from ccjax.constraints import Links, colouring
 from ccjax.errors import InconsistentConstraints
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ccjax.constraints import Links
 from ccjax.constraints.cliques import cliques_through
+from ccjax.constraints.links import Links
 
 _QUICK_MOVES = 1_000
 _MOST_MOVES = 50_000

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from ccjax.cluster.colouring import broken, colour
 from ccjax.constraints import Constraints
+from ccjax.constraints.colouring import broken, colour
 from ccjax.geometry.distances import normalise
 
 
