@@ -138,7 +138,7 @@ def build(features: np.ndarray, items: np.ndarray, original: np.ndarray, rank: i
     points = _padded(projection(features[items]))
     distances = similarity.relative_distances(points, len(items), projection.keeps_columns)
     graph = similarity.neighbour_graph(distances)
-    kernel = similarity.kernel(distances, graph)
+    kernel = similarity.kernel(distances, graph, projection.keeps_columns)
     metric = np.eye(projection.basis.shape[1], points.shape[1], dtype=np.float32)
     factor = _factor(kernel, rank)
     return Space(

@@ -64,7 +64,7 @@ def _neighbours(distances: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jnp.exp(_FALL_OFF * negated / (radius + 1e-12)), columns
 
 
-def kernel(distances: jax.Array, graph: sparse.csr_array) -> jax.Array:
+def kernel(distances: jax.Array, graph: sparse.csr_array, city_block: bool = False) -> jax.Array:
     """(m, m) a blend of diffusion on the graph and plain closeness, zero for padding.
 
     Diffusion follows a class along any shape. Closeness joins pieces that the graph leaves apart,
@@ -72,11 +72,13 @@ def kernel(distances: jax.Array, graph: sparse.csr_array) -> jax.Array:
     """
     scale = sparse.diags_array(1 / np.sqrt(graph.sum(axis=1) + 1e-12))
     laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
-    return _blend(distances, (laplacian @ laplacian).astype(np.float32).toarray())
+    return _blend(distances, (laplacian @ laplacian).astype(np.float32).toarray(), city_block)
 
 
 @jax.jit
-def _blend(distances: jax.Array, precision: jax.Array) -> jax.Array:
+def _blend(distances: jax.Array, precision: jax.Array, city_block: bool) -> jax.Array:
+    # Gaussians of squared city-block distances would not be positive definite.
+    distances = jnp.where(city_block, jnp.sqrt(distances) / 2, distances)
     diffusion = _invert(precision)
     scale = jax.lax.rsqrt(jnp.diag(diffusion))
     closeness = sum(share * jnp.exp(-sharpness * distances) for share, sharpness in _GAUSSIANS)

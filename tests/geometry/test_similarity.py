@@ -56,6 +56,14 @@ def test_the_kernel_matches_numpy_through_the_blocked_inverse(points, monkeypatc
     np.testing.assert_allclose(kernel, pad(reference_kernel(points), 127, 127), atol=1e-3)
 
 
+@pytest.mark.parametrize("city_block", [False, True])
+def test_the_kernel_is_positive_definite(city_block):
+    points = np.random.default_rng(0).integers(4, size=(256, 6)).astype(np.float32)
+    distances = similarity.relative_distances(points, 256, city_block)
+    kernel = similarity.kernel(distances, similarity.neighbour_graph(distances), city_block)
+    assert np.linalg.eigvalsh(np.asarray(kernel)).min() > -1e-4
+
+
 def test_the_factor_holds_the_leading_eigenvectors(points):
     kernel = reference_kernel(points)
     values, vectors = np.linalg.eigh(kernel)
