@@ -8,6 +8,7 @@ from ccjax.beliefs.model import Beliefs, Fit
 _SPARE_RANK = 25
 _RANK_WITHOUT_COUNT = 128
 _GUESS_TRUST = 0.3
+_SPARE_SHARE = 0.4
 
 
 def start(features: np.ndarray, original: np.ndarray, n_clusters: int | None, seed: int) -> Fit:
@@ -15,8 +16,10 @@ def start(features: np.ndarray, original: np.ndarray, n_clusters: int | None, se
     order = np.random.default_rng(seed).permutation(np.unique(original))
     rank = n_clusters + _SPARE_RANK if n_clusters else _RANK_WITHOUT_COUNT
     built = space.build(features, space.choose_representatives(order, []), original, rank)
-    seeds = seeding.seeds(built, n_clusters or seeding.guess_count(built), seed)
-    return Fit(built, seeds, order, original)
+    count = seeding.guess_count(built)
+    if n_clusters:  # A class may come in pieces, which a few questions will merge.
+        count = min(max(count, n_clusters), n_clusters + max(int(_SPARE_SHARE * n_clusters), 3))
+    return Fit(built, seeding.seeds(built, count, seed), order, original)
 
 
 def refit(beliefs: Beliefs, features: np.ndarray) -> Fit:
