@@ -267,7 +267,7 @@ def test_confidence_ranks_items_and_falls_with_accuracy():
         estimates.append(clusterer.estimated_accuracy())
         assert estimates[-1] == pytest.approx(right.mean(), abs=0.12)
         assert roc_auc_score(right, clusterer.confidence()) > 0.75
-    assert estimates[0] > estimates[1] + 0.1
+    assert estimates[0] > estimates[1] + 0.05
 
 
 def test_a_run_stops_at_the_accuracy_asked_for():

@@ -23,6 +23,7 @@ class Evidence:
       answers: the "same" and "different" answers.
       pairs: (q, 2) their items.
       votes: (q,) positive for "same" and negative for "different"; larger if certain.
+      certain: the items that certain answers mention.
       unsure: how many unsure answers each item has had.
       error_rate: the probability that an answer is wrong, from how often answers have clashed.
     """
@@ -33,6 +34,7 @@ class Evidence:
         table = np.array([answer[:4] for answer in self.answers], int).reshape(-1, 4)
         self.pairs = table[:, :2]
         self.votes = (2 * table[:, 2] - 1) * np.where(table[:, 3], _CERTAIN_VOTES, 1)
+        self.certain: list[int] = np.unique(self.pairs[table[:, 3] == 1]).tolist()
         self.unsure = Counter(item for a in answers if a.same is None for item in a[:2])
         n_clashes = len(self.answers) - len(constraints.answers)
         exposure = _EXPOSURE_PER_TEST * (constraints.n_confirmations + n_clashes) + _PRIOR_EXPOSURE

@@ -16,6 +16,7 @@ _REFUSALS_TO_OPEN = 2
 _SURPRISE_TO_OPEN = 4.0
 _SIZE_TO_OPEN = 3
 _MOST_UNSURE = 3
+_MUCH_ALIKE = 0.7
 
 
 class Guess(NamedTuple):
@@ -43,6 +44,21 @@ def legible(
         return next(filter(is_legible, space.items[np.argsort(-likeness)].tolist()), seed)
 
     return [seed if is_legible(seed) else stand_in(seed) for seed in seeds]
+
+
+def deferring(
+    seeds: Sequence[int], space: Space, constraints: Constraints, certain: Sequence[int]
+) -> list[int]:
+    """The seeds, with each that is a mere guess giving way to a `certain` item much like it."""
+    if not (certain := [item for item in certain if space.row_of[item] >= 0]):
+        return list(seeds)
+    likeness = np.asarray(space.kernel)[np.ix_(space.rows(seeds), space.row_of[certain])]
+    return [
+        certain[row.argmax()]
+        if row.max() > _MUCH_ALIKE and constraints.group_of(seed) not in constraints.groups
+        else seed
+        for seed, row in zip(seeds, likeness, strict=True)
+    ]
 
 
 def find_hubs(seeds: Sequence[int], constraints: Constraints) -> dict[int, int]:
@@ -83,7 +99,7 @@ def guess_clusters(
     opened: list[int] = []
     placed = {group: cluster for cluster, group in enumerate(hubs)}
     loose = sorted(groups.keys() - placed.keys(), key=lambda group: (-len(groups[group]), group))
-    certain = {constraints.group_of(i) for a in evidence.answers if a.certain for i in a[:2]}
+    certain = set(map(constraints.group_of, evidence.certain))
     space.rows([item for group in loose for item in groups[group]])  # One search for them all.
     priors = {}
     for group in loose:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ccjax.beliefs import merging
 from ccjax.beliefs.evidence import Evidence
-from ccjax.beliefs.hubs import find_hubs, guess_clusters, legible
+from ccjax.beliefs.hubs import deferring, find_hubs, guess_clusters, legible
 from ccjax.beliefs.posterior import infer
 from ccjax.beliefs.space import Space, vote
 from ccjax.constraints import Answer, Constraints
@@ -59,9 +59,9 @@ class Beliefs:
     def __init__(self, fit: Fit, constraints: Constraints, answers: Sequence[Answer]) -> None:
         self.fit, self.space, self.constraints = fit, fit.space, constraints
         self.evidence = Evidence(answers, constraints)
-        hubs = find_hubs(
-            legible(fit.seeds, fit.space, constraints, self.evidence.unsure), constraints
-        )
+        seeds = legible(fit.seeds, fit.space, constraints, self.evidence.unsure)
+        seeds = deferring(seeds, fit.space, constraints, self.evidence.certain)
+        hubs = find_hubs(seeds, constraints)
         self.hubs = list(hubs.values())
         self.cluster_of = {group: cluster for cluster, group in enumerate(hubs)}
         self._regress(self.cluster_of)

@@ -24,5 +24,5 @@ def nearest_furthest(state: State) -> Iterator[tuple[int, int]]:
         by_distance = members[np.linalg.norm(points[members] - points[medoid], axis=1).argsort()]
         yield from ((medoid, item) for item in by_distance[:: -1 if turn % 2 else 1].tolist())
     # Every member has been compared with its own medoid, so only other clusters are left.
-    hubs = [int(np.flatnonzero(clustering.labels == name)[0]) for name in names]
+    hubs = np.unique(state.clustering.labels, return_index=True)[1].tolist()
     yield from ((hub, item) for item in range(len(points)) for hub in hubs)
