@@ -11,7 +11,7 @@ from ml_collections.config_dict import placeholder
 from ccjax import limits
 from ccjax.errors import InputError
 
-DEPTHS = ("off", "head", "last", "full", "auto")
+DEPTHS = ("off", "stages", "head", "last", "full", "auto")
 
 
 def get_config() -> ConfigDict:
@@ -41,12 +41,13 @@ def get_config() -> ConfigDict:
     config.learn = learn = ConfigDict()
     learn.depth = "auto"
     learn.loss = placeholder(str)
+    learn.early_share = 0.3
     learn.least_answers = 100
-    learn.steps = 60
-    learn.batch_size = 64
+    learn.steps = placeholder(int)  # None: by the hardware and the number of items.
+    learn.batch_size = 32
     learn.learning_rate = 5e-4
     learn.margin = 0.5
-    learn.belief_share = 0.75
+    learn.belief_share = 0.5
     learn.frozen_share = 0.5
     learn.held_out_share = 0.2
     return config.lock()
@@ -66,7 +67,7 @@ class Method(NamedTuple):
     selector: str = "default"
     clusterer: str = "default"
     learner: str | None = None
-    loss: str = "triplet"
+    loss: str = "centre"
     cycle: int | None = None
 
 
@@ -147,6 +148,7 @@ _RANGES = {
     "cycle": (1, 10**9),
     "data.n_frames": (1, limits.N_FRAMES),
     "encoder.image_size": (14, limits.IMAGE_SIZE),
+    "learn.early_share": (0, 0.9),
     "learn.least_answers": (0, 10**9),
     "learn.steps": (1, 10**6),
     "learn.batch_size": (4, 256),

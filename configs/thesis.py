@@ -19,7 +19,6 @@ def get_config():
     config.encoder.image_size = 96
     config.learn.depth = "last"
     config.learn.steps = 20
-    config.learn.batch_size = 32
     config.learn.belief_share = 0.0  # The thesis trains only on items that answers mention.
-    config.learn.frozen_share = 0.0
+    config.learn.frozen_share = config.learn.early_share = 0.0
     return config

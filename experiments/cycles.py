@@ -31,7 +31,7 @@ def base_config(quick: bool) -> ConfigDict:
     learn.steps, learn.batch_size = (2, 8) if quick else (20, 32)
     learn.learning_rate, learn.margin = 5e-4, 0.5
     # The thesis trains on the answered items alone, and keeps whatever comes of it.
-    learn.belief_share = learn.frozen_share = learn.held_out_share = 0.0
+    learn.belief_share = learn.frozen_share = learn.held_out_share = learn.early_share = 0.0
     return config
 
 

@@ -3,6 +3,11 @@ from pathlib import Path
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def same_arithmetic_on_every_processor(monkeypatch):
+    monkeypatch.setattr("ccjax.devices.has_bfloat16", lambda: False)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real labelled data, which is not part of the repository."""

@@ -1,5 +1,6 @@
 """DINOv2 (Oquab et al. 2023), with layers named as in the checkpoints of `transformers`."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -10,7 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from einops import einsum, rearrange, repeat
 
+from ccjax import devices
+
 _HEAD_WIDTH = 64  # The same in every size of DINOv2.
+_VIEWS_AT = (4 / 12, 7 / 12, 10 / 12)  # Of the depth.
 
 
 def _bicubic(source: int, target: int) -> np.ndarray:
@@ -25,43 +29,54 @@ def _bicubic(source: int, target: int) -> np.ndarray:
     return matrix
 
 
+def _product(dtype: Any, x: jax.Array, kernel: jax.Array, *axes: Any, **options: Any) -> jax.Array:
+    """A dense layer's product with factors of `dtype`. Sums and all else stay in float32."""
+    options["preferred_element_type"] = jnp.float32
+    return jax.lax.dot_general(x.astype(dtype), kernel.astype(dtype), *axes, **options)
+
+
 class _Layers(nn.Module):
     """The layers that both halves of the network are made of."""
 
     width: int
     hidden_width: int
     depth: int
+    factor_type: Any
 
     @property
     def heads(self) -> int:
         return max(1, self.width // _HEAD_WIDTH)
 
+    def dense(self, width: int, name: str) -> nn.Dense:
+        return nn.Dense(width, dot_general=functools.partial(_product, self.factor_type), name=name)
+
     def projection(self, block: str, role: str) -> nn.Dense:
-        return nn.Dense(self.width, name=f"{block}.attention.attention.{role}")
+        return self.dense(self.width, f"{block}.attention.attention.{role}")
 
     def scaled(self, x: jax.Array, name: str) -> jax.Array:
         return x * self.param(f"{name}.lambda1", nn.initializers.ones, (self.width,))
 
     def finish_block(self, x: jax.Array, attended: jax.Array, block: str) -> jax.Array:
         """What follows attention: its output projection and the MLP, each added to `x`."""
-        attended = nn.Dense(self.width, name=f"{block}.attention.output.dense")(attended)
+        attended = self.dense(self.width, f"{block}.attention.output.dense")(attended)
         x = x + self.scaled(attended, f"{block}.layer_scale1")
         y = nn.LayerNorm(name=f"{block}.norm2")(x)
-        y = nn.gelu(nn.Dense(self.hidden_width, name=f"{block}.mlp.fc1")(y), approximate=False)
-        y = nn.Dense(self.width, name=f"{block}.mlp.fc2")(y)
+        y = nn.gelu(self.dense(self.hidden_width, f"{block}.mlp.fc1")(y), approximate=False)
+        y = self.dense(self.width, f"{block}.mlp.fc2")(y)
         return x + self.scaled(y, f"{block}.layer_scale2")
 
 
 class Trunk(_Layers):
-    """All but the last block: (b, H, W, 3) normalised pixels to (b, 1 + patches, width) tokens."""
+    """All but the last block: pixels to some blocks' mean patch and (b, 1 + patches, c) tokens."""
 
     patch_size: int
     grid: int
     step_scale: ClassVar[float] = 0.02  # The rate that suits a ResNet wipes these weights out.
+    cpu_frames: ClassVar[int] = 4
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = self.tokens(x)
+    def __call__(self, x: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+        x, views = self.tokens(x), []
         for index in range(self.depth - 1):
             block = f"encoder.layer.{index}"
             y = nn.LayerNorm(name=f"{block}.norm1")(x)
@@ -72,7 +87,9 @@ class Trunk(_Layers):
             logits = einsum(query * query.shape[-1] ** -0.5, key, "b h q c, b h t c -> b h q t")
             attended = einsum(nn.softmax(logits), value, "b h q t, b h t c -> b h q c")
             x = self.finish_block(x, rearrange(attended, "b h t c -> b t (h c)"), block)
-        return x
+            if any(index + 1 == round(share * self.depth) for share in _VIEWS_AT):
+                views.append(x[:, 1:].mean(axis=1))
+        return views, x
 
     def tokens(self, pixels: jax.Array) -> jax.Array:
         patch = (self.patch_size, self.patch_size)
@@ -105,9 +122,10 @@ class Top(_Layers):
 
     step_scale: ClassVar[float] = 0.4
     trains_quickly: ClassVar[bool] = True
+    cpu_frames: ClassVar[int] = 16
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, x: jax.Array) -> jax.Array:
         block = f"encoder.layer.{self.depth - 1}"
         y = nn.LayerNorm(name=f"{block}.norm1")(x)
         own = np.eye(self.heads, dtype=np.float32).repeat(self.width // self.heads, axis=1)
@@ -129,4 +147,6 @@ def build(shapes: Mapping[str, tuple[int, ...]]) -> tuple[Trunk, Top]:
     depth = sum(name.endswith(".norm1.weight") for name in shapes)
     patch_size = shapes["embeddings.patch_embeddings.projection.weight"][-1]
     grid = math.isqrt(shapes["embeddings.position_embeddings"][1] - 1)
-    return Trunk(width, hidden_width, depth, patch_size, grid), Top(width, hidden_width, depth)
+    factor_type = jnp.bfloat16 if devices.has_bfloat16() else jnp.float32
+    trunk = Trunk(width, hidden_width, depth, factor_type, patch_size, grid)
+    return trunk, Top(width, hidden_width, depth, jnp.float32)

@@ -8,14 +8,14 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from ccjax import progress
+from ccjax import devices, progress
 from ccjax.data.frame_cache import require_space, spell_size
 from ccjax.encoders.cache import RowCache
 from ccjax.encoders.encoder import Encoder, activate, pool
 
 _log = logging.getLogger(__name__)
 
-_FORMAT = 1  # Raise it when the same frames and weights come to give other features.
+_FORMAT = 2  # Raise it when the same frames and weights come to give other features.
 
 
 class Embedder:
@@ -30,21 +30,21 @@ class Embedder:
         self._keys = np.asarray(fingerprints, str)
         self._shape = (frames.shape[1], *encoder.activation_shape)
         name = f"v{_FORMAT}-{encoder.fingerprint}-{'x'.join(map(str, frames.shape[1:4]))}"
-        self._features = RowCache(folder / f"{name}-features.db", (encoder.width,), np.float32)
+        self._views = RowCache(folder / f"{name}-features.db", (sum(encoder.widths),), np.float32)
         self._activations = RowCache(folder / f"{name}-activations.db", self._shape, np.float16)
-        # Few frames at a time on a CPU, where a batch should fit the processor's caches.
-        frames_per_batch = 16 if jax.default_backend() == "cpu" else 256
-        self.batch_size = max(1, frames_per_batch // frames.shape[1])
+        frames_per_batch = encoder.network.top.cpu_frames if devices.is_cpu() else 256
+        self.batch_size = max(1, frames_per_batch // frames.shape[1]) * jax.device_count()
 
     @property
     def activation_bytes(self) -> int:
         """The disk space that the activations of all items take."""
         return len(self.frames) * math.prod(self._shape) * np.dtype(np.float16).itemsize
 
-    def features(self, items: np.ndarray, keep_activations: bool = False) -> np.ndarray:
-        """The (m, d) features of `items`. With `keep_activations`, those are stored on the way."""
+    def views(self, items: np.ndarray, keep_activations: bool = False) -> list[np.ndarray]:
+        """The (m, c) views of `items`. With `keep_activations`, those are stored on the way."""
         self._fill(items, keep_activations)
-        return self._features.get(self._keys[items].tolist())
+        rows = self._views.get(self._keys[items].tolist())
+        return np.split(rows, np.cumsum(self.encoder.widths)[:-1], axis=1)
 
     def activations(self, items: np.ndarray) -> np.ndarray:
         """The trunk's (m, T, ...) half-precision activations for `items`."""
@@ -54,15 +54,15 @@ class Embedder:
     def _missing(self, items: np.ndarray, keep_activations: bool) -> np.ndarray:
         """Those of `items` that must go through the network, without duplicates."""
         keys, first = np.unique(self._keys[items], return_index=True)
-        missing = self._features.missing(keys.tolist())
+        missing = self._views.missing(keys.tolist())
         if keep_activations:
             missing |= self._activations.missing(keys.tolist())
-        return np.sort(items[first[missing]])
+        return np.sort(items[first[devices.in_any_process(missing)]])
 
     def _check_space(self, keep_activations: bool) -> None:
         """Says what the whole collection will add to the cache, and refuses if it cannot fit."""
         n_missing = len(self._missing(np.arange(len(self.frames)), keep_activations))
-        item_bytes = 4 * self.encoder.width
+        item_bytes = 4 * sum(self.encoder.widths)
         item_bytes += self.activation_bytes // len(self.frames) if keep_activations else 0
         require_space(self._folder, n_missing * item_bytes, "The features (see CCJAX_CACHE)")
         size = spell_size(n_missing * item_bytes)
@@ -85,10 +85,10 @@ class Embedder:
     def _embed(self, items: np.ndarray, n_frames: int, keep_activations: bool) -> None:
         network, variables = self.encoder.network, self.encoder.variables
         for batch in batches(items, self.batch_size, "Embedding"):
-            activations = activate(network, variables["trunk"], self.frames[batch, :n_frames])
-            features = pool(network, variables["top"], activations)
+            frames = self.frames[batch, :n_frames]
+            views, activations = activate(network, variables["trunk"], frames)
             keys = self._keys[batch].tolist()
-            self._features.put(keys, np.asarray(features))
+            self._views.put(keys, np.hstack([*views, pool(network, variables["top"], activations)]))
             if keep_activations:
                 self._activations.put(keys, np.broadcast_to(activations, (len(keys), *self._shape)))
 

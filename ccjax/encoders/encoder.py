@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -13,6 +14,7 @@ import safetensors.numpy
 from einops import rearrange, reduce
 from flax import traverse_util
 
+from ccjax import devices
 from ccjax.encoders import dinov2, resnet, weights
 from ccjax.encoders.weights import Variables
 from ccjax.errors import InputError
@@ -27,9 +29,12 @@ class Network(NamedTuple):
     """An architecture without its weights. It is hashable, so jitted functions take it as static.
 
     Attributes:
-      trunk: Normalised pixels to activations.
+      trunk: (b, H, W, 3) normalised pixels to a list of views and the activations. A view is a
+        (b, c) summary of what one stage sees.
       top: Activations to features. Each half's `step_scale` multiplies its learning rate, and the
-        top's `trains_quickly` says whether a CPU can refit it in seconds.
+        top's `trains_quickly` says whether a CPU can refit it in seconds. Its `cpu_frames` is how
+        many frames a CPU core should take at once: few enough for its caches, but enough to be
+        worth reading the weights for.
       image_size: The side of the square that frames are brought to.
     """
 
@@ -51,14 +56,14 @@ class Encoder(NamedTuple):
       variables: The Flax variables of its halves, under "trunk" and "top".
       fingerprint: Changes whenever the weights or the image size do.
       activation_shape: The trunk's output for one frame.
-      width: The length of a feature vector.
+      widths: The length of each view. The last view is the top's output, the usual feature.
     """
 
     network: Network
     variables: Variables
     fingerprint: str
     activation_shape: tuple[int, ...]
-    width: int
+    widths: tuple[int, ...]
 
 
 def load(name: str, image_size: int) -> Encoder:
@@ -81,7 +86,7 @@ def _assemble(tensors: dict[str, np.ndarray], image_size: int, fingerprint: str)
     trunk, top = family.build({name: tensor.shape for name, tensor in tensors.items()})
     key = jax.random.key(0)
     image = jax.ShapeDtypeStruct((1, image_size, image_size, 3), jnp.float32)
-    activations, trunk_template = jax.eval_shape(trunk.init_with_output, key, image)
+    (views, activations), trunk_template = jax.eval_shape(trunk.init_with_output, key, image)
     features, top_template = jax.eval_shape(top.init_with_output, key, activations)
     templates = {"trunk": trunk_template, "top": top_template}
 
@@ -92,28 +97,45 @@ def _assemble(tensors: dict[str, np.ndarray], image_size: int, fingerprint: str)
             raise ValueError(f"it has the unknown tensor {name}")
     variables = {half: weights.from_torch(tensors, templates[half]) for half in templates}
     network = Network(trunk, top, image_size)
+    widths = tuple(view.shape[1] for view in (*views, features))
     return Encoder(
-        network, jax.device_put(variables), fingerprint, activations.shape[1:], features.shape[1]
+        network, devices.replicate(variables), fingerprint, activations.shape[1:], widths
     )
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def activate(network: Network, trunk: Variables, frames: jax.Array) -> jax.Array:
-    """The trunk's (b, T, ...) activations for (b, T, H, W, 3) uint8 frames.
+def activate(
+    network: Network, trunk: Variables, frames: jax.Array
+) -> tuple[list[jax.Array], jax.Array]:
+    """The trunk's (b, c) views and (b, T, ...) activations for (b, T, H, W, 3) uint8 frames.
 
-    They are rounded to half precision, as they are stored, so that a feature does not depend on
-    whether its activations came from the cache.
+    Activations are rounded to half precision, as they are stored, so that a feature does not depend
+    on whether they came from the cache.
     """
-    pixels = network.pixels(rearrange(frames, "b t ... -> (b t) ..."))
-    activations = jnp.asarray(network.trunk.apply(trunk, pixels))
-    largest = jnp.finfo(jnp.float16).max
-    activations = activations.clip(-largest, largest).astype(jnp.float16)
-    return rearrange(activations, "(b t) ... -> b t ...", b=len(frames))
+
+    def run(trunk: Variables, frames: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+        def run_chunk(chunk: jax.Array) -> list[jax.Array]:
+            *views, activations = jax.tree.leaves(network.trunk.apply(trunk, network.pixels(chunk)))
+            largest = jnp.finfo(jnp.float16).max
+            return [*views, activations.clip(-largest, largest).astype(jnp.float16)]
+
+        n_items, n_frames, *shape = frames.shape
+        total = n_items * n_frames
+        size = math.gcd(total, network.trunk.cpu_frames) if devices.is_cpu() else total
+        outputs = jax.lax.map(run_chunk, frames.reshape(-1, size, *shape))
+        *views, activations = (x.reshape(n_items, n_frames, *x.shape[2:]) for x in outputs)
+        return [view.mean(axis=1) for view in views], activations
+
+    return devices.split_rows(run, trunk, frames)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def pool(network: Network, top: Variables, activations: jax.Array) -> jax.Array:
     """The (b, d) features of (b, T, ...) activations: the mean of each item's frames."""
-    flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
-    features = jnp.asarray(network.top.apply(top, flat))
-    return reduce(features, "(b t) d -> b d", "mean", b=len(activations))
+
+    def run(top: Variables, activations: jax.Array) -> jax.Array:
+        flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
+        features = jnp.asarray(network.top.apply(top, flat))
+        return reduce(features, "(b t) d -> b d", "mean", b=len(activations))
+
+    return devices.split_rows(run, top, activations)

@@ -7,6 +7,9 @@ from typing import ClassVar
 import flax.linen as nn
 import jax
 
+from ccjax import devices
+from ccjax.encoders import winograd
+
 Shapes = Mapping[str, tuple[int, ...]]
 Block = tuple[tuple[int, int], ...]  # The width and kernel size of each of its convolutions.
 Stage = tuple[Block, ...]
@@ -18,43 +21,52 @@ class _Layers(nn.Module):
     stages: tuple[Stage, ...]
 
     def conv(self, x: jax.Array, name: str, width: int, size: int, stride: int) -> jax.Array:
-        return nn.Conv(width, (size, size), stride, size // 2, use_bias=False, name=name)(x)
+        conv = nn.Conv(width, (size, size), stride, size // 2, use_bias=False, name=name)
+        suits = (size, stride) == (3, 1) and devices.is_cpu() and not self.is_initializing()
+        if suits and (tile := winograd.cheapest_tile(*x.shape)):
+            return winograd.convolve(x, conv.get_variable("params", "kernel"), tile)
+        return conv(x)
 
-    def norm(self, x: jax.Array, name: str, train: bool) -> jax.Array:
-        return nn.BatchNorm(use_running_average=not train, momentum=0.9, name=name)(x)
+    def norm(self, x: jax.Array, name: str) -> jax.Array:
+        # Also in training: statistics of small batches of hard items spoil the pretrained features.
+        return nn.BatchNorm(use_running_average=True, name=name)(x)
 
-    def block(self, x: jax.Array, name: str, block: Block, stride: int, train: bool) -> jax.Array:
+    def block(self, x: jax.Array, name: str, block: Block, stride: int) -> jax.Array:
         strided = [size for _, size in block].index(3)
         y = x
         for i, (width, size) in enumerate(block):
             y = nn.relu(y) if i else y
             y = self.conv(y, f"{name}.conv{i + 1}", width, size, stride if i == strided else 1)
-            y = self.norm(y, f"{name}.bn{i + 1}", train)
+            y = self.norm(y, f"{name}.bn{i + 1}")
         if stride > 1 or x.shape[-1] != y.shape[-1]:
             x = self.conv(x, f"{name}.downsample.0", y.shape[-1], 1, stride)
-            x = self.norm(x, f"{name}.downsample.1", train)
+            x = self.norm(x, f"{name}.downsample.1")
         return nn.relu(x + y)
 
-    def stage(self, x: jax.Array, index: int, train: bool) -> jax.Array:
+    def stage(self, x: jax.Array, index: int) -> jax.Array:
         for i, block in enumerate(self.stages[index]):
-            stride = 2 if index > 0 and i == 0 else 1
-            x = self.block(x, f"layer{index + 1}.{i}", block, stride, train)
+            x = self.block(x, f"layer{index + 1}.{i}", block, 2 if index > 0 and i == 0 else 1)
         return x
 
 
 class Trunk(_Layers):
-    """All but the last stage: (b, H, W, 3) normalised pixels to (b, H/16, W/16, c) activations."""
+    """All but the last stage: pixels to each stage's mean and (b, H/16, W/16, c) activations."""
 
     stem_width: int
-    step_scale: ClassVar[float] = 1.0
+    step_scale: ClassVar[float] = 0.4
+    cpu_frames: ClassVar[int] = 16
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = nn.relu(self.norm(self.conv(x, "conv1", self.stem_width, 7, 2), "bn1", train))
+    def __call__(self, x: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+        x = nn.relu(self.norm(self.conv(x, "conv1", self.stem_width, 7, 2), "bn1"))
         x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        # The stem has a thousandth of the weights, and its gradient would take a fifth of a step.
+        x = jax.lax.stop_gradient(x)
+        views = []
         for index in range(len(self.stages) - 1):
-            x = self.stage(x, index, train)
-        return x
+            x = self.stage(x, index)
+            views.append(x.mean(axis=(1, 2)))
+        return views, x
 
 
 class Top(_Layers):
@@ -62,10 +74,11 @@ class Top(_Layers):
 
     step_scale: ClassVar[float] = 1.0
     trains_quickly: ClassVar[bool] = False  # It is a quarter of the network's arithmetic.
+    cpu_frames: ClassVar[int] = 64
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        return self.stage(x, len(self.stages) - 1, train).mean(axis=(1, 2))
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return self.stage(x, len(self.stages) - 1).mean(axis=(1, 2))
 
 
 def build(shapes: Shapes) -> tuple[Trunk, Top]:

@@ -8,6 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ccjax import devices
+from ccjax.geometry.padding import pad
+
 # Entries of the distance matrix held at once: 16 MB.
 _BLOCK_ENTRIES = 1 << 22
 
@@ -65,16 +68,23 @@ def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Arra
     Returns:
       Their squared distances and their indices, both (n, count).
     """
-    negated, indices = map_distances(lambda row: jax.lax.top_k(-row, count), x, y)
-    return -negated, indices
+
+    def search(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        negated, indices = map_distances(lambda row: jax.lax.top_k(-row, count), x, y)
+        return -negated, indices
+
+    return devices.split_rows(search, y, x)
 
 
-@functools.partial(jax.jit, static_argnames="count")
-def neighbours(x: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
-    """Like `nearest(x, x, count)`, but an item is not its own neighbour."""
-
-    def others(row: jax.Array, own: jax.Array) -> Any:
-        return jax.lax.top_k(jnp.where(jnp.arange(len(x)) == own, -jnp.inf, -row), count)
-
-    negated, indices = map_distances(others, x, x, jnp.arange(len(x)))
-    return -negated, indices
+def neighbours(data: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, count) distances to each row's nearest other rows, and their indices."""
+    points, _, scale = normalise(data)
+    padded = pad(points, len(points) + -len(points) % jax.device_count())
+    found = np.asarray(nearest(padded, points, count + 1)[1])[: len(points)]
+    # Differences are exact where dot products are not: for near copies, and for the row itself.
+    lengths = np.stack([np.linalg.norm(points[column] - points, axis=1) for column in found.T], 1)
+    lengths[found == np.arange(len(points))[:, None]] = -1
+    order = lengths.argsort(axis=1, kind="stable")[:, 1:]
+    return scale * np.take_along_axis(lengths, order, 1).astype(float), np.take_along_axis(
+        found, order, 1
+    )

@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from sklearn.neighbors import NearestNeighbors
 
 from ccjax.errors import InputError
+from ccjax.geometry.distances import neighbours
 
 GRAPHS = ("knn", "mutual_knn", "epsilon", "full")
 # The most items for which anything n by n is built.
@@ -18,6 +19,10 @@ MOST_ITEMS = 200_000
 _FURTHEST = 1.5
 _LARGEST_SOLVED_DENSELY = 600
 _MOST_EIGEN_STEPS = 400
+# Past both, scikit-learn's trees no longer help, and a search on the devices repays compiling it.
+_MANY_ITEMS, _MANY_COLUMNS = 4000, 15
+# Of the data's extent. Between closer items, float32 dot products cannot tell which is nearest.
+_RESOLUTION = 0.001
 
 
 def similarity_graph(
@@ -54,7 +59,11 @@ def similarity_graph(
         graph = within(index, radius)
         graph.data[:] = 1
         return graph.maximum(graph.T)
-    distances, others = index.kneighbors(n_neighbors=n_items - 1 if kind == "full" else count)
+    is_large = not precomputed and n_items > _MANY_ITEMS and data.shape[1] > _MANY_COLUMNS
+    if is_large:
+        distances, others = neighbours(data, count)
+    if not is_large or distances[:, -1].min() < _RESOLUTION * np.linalg.norm(np.ptp(data, axis=0)):
+        distances, others = index.kneighbors(n_neighbors=n_items - 1 if kind == "full" else count)
     # Among duplicates the reach would be zero.
     reach = np.maximum(distances[:, count - 1], 1e-6 * distances.max() or 1.0).astype(float)
     squares = (distances / reach[:, None]) * (distances / reach[others])

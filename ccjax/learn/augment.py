@@ -3,20 +3,23 @@
 import jax
 import jax.numpy as jnp
 
-_LEAST_CROP = 0.7  # Of the side.
-_MOST_BRIGHTENING = 0.2
+N_DRAWS = 5
+_LEAST_CROP = 0.8  # Of the side.
+_MOST_BRIGHTENING = 0.15
 
 
-def augment(key: jax.Array, images: jax.Array) -> jax.Array:
-    """Crops, mirrors and brightens each of (b, H, W, 3) images, whose values run from 0 to 255."""
-    return jax.vmap(_augment_one)(jax.random.uniform(key, (len(images), 5)), images)
+def augment(draws: jax.Array, image: jax.Array, size: int) -> jax.Array:
+    """Crops, mirrors and brightens an (H, W, 3) image, whose values run from 0 to 255.
 
-
-def _augment_one(draws: jax.Array, image: jax.Array) -> jax.Array:
+    Args:
+      draws: (N_DRAWS,) uniform from 0 to 1.
+      image: The image.
+      size: The side of the result. Resizing later would blur it a second time.
+    """
     zoom = 1 / (_LEAST_CROP + (1 - _LEAST_CROP) * draws[0])
-    shift = -draws[1:3] * (zoom - 1) * jnp.array(image.shape[:2])
+    scale, shift = zoom * size / jnp.array(image.shape[:2]), -draws[1:3] * (zoom - 1) * size
     image = jax.image.scale_and_translate(
-        image.astype(jnp.float32), image.shape, (0, 1), jnp.full(2, zoom), shift, "linear"
+        image.astype(jnp.float32), (size, size, 3), (0, 1), scale, shift, "linear"
     )
     image = jnp.where(draws[3] < 0.5, image[:, ::-1], image)
     return jnp.minimum(image * (1 + _MOST_BRIGHTENING * (2 * draws[4] - 1)), 255)

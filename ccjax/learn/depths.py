@@ -20,12 +20,12 @@ class Depth(Protocol):
     Attributes:
       layers: As in `Recipe`.
       network: As in `Recipe`.
-      train_mode: As in `Recipe`.
+      n_views: How many of the views, counted from the last, change as the layers learn.
     """
 
     layers: tuple[tuple[str, nn.Module], ...]
     network: Network | None
-    train_mode: bool
+    n_views: int
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         """Variables of the layers under which the features are the unlearned ones."""
@@ -33,8 +33,8 @@ class Depth(Protocol):
     def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """A training input for each item. Of a video, the frame that its draw in [0, 1) picks."""
 
-    def features(self, variables: Variables, items: np.ndarray) -> np.ndarray:
-        """The (m, d) features of `items` under `variables`."""
+    def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
+        """Those (m, c) views of `items`, under `variables`."""
 
 
 class Residual(nn.Module):
@@ -45,8 +45,8 @@ class Residual(nn.Module):
     step_scale: ClassVar[float] = 2.0
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        y = nn.Dropout(self.dropout, deterministic=not train)(x)
+    def __call__(self, x: jax.Array) -> jax.Array:
+        y = nn.Dropout(self.dropout, deterministic=not self.has_rng("dropout"))(x)
         y = nn.gelu(nn.Dense(self.hidden_width, name="hidden")(y))
         return x + nn.Dense(x.shape[-1], kernel_init=nn.initializers.zeros, name="output")(y)
 
@@ -61,7 +61,7 @@ class Head:
 
     layers: tuple[tuple[str, nn.Module], ...] = (("head", _RESIDUAL),)
     network: Network | None = None
-    train_mode = True
+    n_views = 1
 
     def __init__(self, fixed_features: Callable[[np.ndarray], np.ndarray]) -> None:
         self._fixed_features = fixed_features
@@ -75,9 +75,10 @@ class Head:
     def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
         return self._standardised(variables["units"], items)
 
-    def features(self, variables: Variables, items: np.ndarray) -> np.ndarray:
-        def embed(batch: np.ndarray) -> jax.Array:
-            return _apply_residual(variables["head"], self._standardised(variables["units"], batch))
+    def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
+        def embed(batch: np.ndarray) -> list[jax.Array]:
+            points = self._standardised(variables["units"], batch)
+            return [_apply_residual(variables["head"], points)]
 
         return _in_batches(embed, items, 512)
 
@@ -90,7 +91,7 @@ class Last:
     """The encoder's last stage or block, fed the stored activations of the rest."""
 
     network: Network | None = None
-    train_mode = False  # Statistics of the few, unaugmented answered items would harm the rest.
+    n_views = 1
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -103,11 +104,11 @@ class Last:
         activations = self._embedder.activations(items)
         return activations[np.arange(len(items)), (draws * activations.shape[1]).astype(int)]
 
-    def features(self, variables: Variables, items: np.ndarray) -> np.ndarray:
+    def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
         embedder = self._embedder
 
-        def embed(batch: np.ndarray) -> jax.Array:
-            return pool(embedder.encoder.network, variables["top"], embedder.activations(batch))
+        def embed(batch: np.ndarray) -> list[jax.Array]:
+            return [pool(embedder.encoder.network, variables["top"], embedder.activations(batch))]
 
         return _in_batches(embed, items, embedder.batch_size)
 
@@ -115,12 +116,11 @@ class Last:
 class Full:
     """The whole encoder, fed augmented frames."""
 
-    train_mode = True
-
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         network = embedder.encoder.network
         self.network: Network | None = network
+        self.n_views = len(embedder.encoder.widths)
         self.layers: tuple[tuple[str, nn.Module], ...] = (
             ("trunk", network.trunk),
             ("top", network.top),
@@ -133,16 +133,17 @@ class Full:
         frames = self._embedder.frames
         return frames[items, (draws * frames.shape[1]).astype(int)]
 
-    def features(self, variables: Variables, items: np.ndarray) -> np.ndarray:
-        def embed(batch: np.ndarray) -> jax.Array:
-            activations = activate(self.network, variables["trunk"], self._embedder.frames[batch])
-            return pool(self.network, variables["top"], activations)
+    def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
+        def embed(batch: np.ndarray) -> list[jax.Array]:
+            frames = self._embedder.frames[batch]
+            earlier, activations = activate(self.network, variables["trunk"], frames)
+            return [*earlier, pool(self.network, variables["top"], activations)]
 
         return _in_batches(embed, items, self._embedder.batch_size)
 
 
 def _in_batches(
-    embed: Callable[[np.ndarray], jax.Array], items: np.ndarray, size: int
-) -> np.ndarray:
-    parts = [np.asarray(embed(batch)) for batch in batches(items, size, "Embedding")]
-    return np.concatenate(parts)[: len(items)]
+    embed: Callable[[np.ndarray], list[jax.Array]], items: np.ndarray, size: int
+) -> list[np.ndarray]:
+    parts = [jax.device_get(embed(batch)) for batch in batches(items, size, "Embedding")]
+    return [np.concatenate(view)[: len(items)] for view in zip(*parts, strict=True)]

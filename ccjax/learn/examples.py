@@ -8,7 +8,8 @@ from ccjax.geometry.distances import normalise
 from ccjax.learn.losses import DIFFERENT, SAME, UNKNOWN
 from ccjax.state import State
 
-_MOST_BELIEVED = 4096
+_MOST_SAMPLED = 8192
+_DOUBTED_SHARE = 0.25
 _ITEMS_PER_CLUSTER = 4  # The least in a batch, on average, or too few pairs would be the same.
 
 
@@ -55,14 +56,14 @@ class Examples:
             self.held_out_believed = items[withheld[items]]
 
     def _confident(self, state: State, mentioned: np.ndarray) -> np.ndarray:
-        """The more confident half of each cluster's other items, or of a sample of them."""
+        """Each cluster's other items, or a sample of them, less the most doubtful."""
         others = np.setdiff1d(np.arange(len(self.labels)), mentioned)
-        items = self._rng.permutation(others)[: 2 * _MOST_BELIEVED]
+        items = self._rng.permutation(others)[:_MOST_SAMPLED]
         confidence, labels = state.confidence[items], self.labels[items]
-        medians = np.zeros(self.labels.max() + 1)
+        least = np.zeros(self.labels.max() + 1)
         for label in np.unique(labels):
-            medians[label] = np.median(confidence[labels == label])
-        return items[confidence >= medians[labels]]
+            least[label] = np.quantile(confidence[labels == label], _DOUBTED_SHARE)
+        return items[confidence >= least[labels]]
 
     def has_contrast(self) -> bool:
         """Whether there is anything to learn: something to pull together and to push apart."""

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ccjax import devices
 from ccjax.encoders import Network
 from ccjax.encoders.weights import Variables
-from ccjax.learn.augment import augment
+from ccjax.learn.augment import N_DRAWS, augment
 from ccjax.learn.losses import Loss, Targets, standardise
 
 
@@ -20,7 +21,6 @@ class Recipe(NamedTuple):
     Attributes:
       layers: The modules that learn, by name, in the order that they are applied.
       network: Set when the inputs are images, which it normalises after augmentation.
-      train_mode: Whether dropout is on and batch statistics are updated.
       loss: What is minimised.
       margin: As in `Targets`.
       steps: The length of the learning rate's schedule.
@@ -29,7 +29,6 @@ class Recipe(NamedTuple):
 
     layers: tuple[tuple[str, nn.Module], ...]
     network: Network | None
-    train_mode: bool
     loss: Loss
     margin: float
     steps: int
@@ -37,11 +36,19 @@ class Recipe(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The (b, ...) inputs of the first layer, with the relations and labels of `Targets`."""
+    """What one step learns from.
+
+    Attributes:
+      inputs: (b, ...) for the first layer.
+      relations: As in `Targets`.
+      labels: As in `Targets`.
+      shares: (v,) how much of the variance each view that the layers give has in the loss.
+    """
 
     inputs: Any
     relations: Any
     labels: Any
+    shares: Any
 
 
 class TrainState(NamedTuple):
@@ -81,30 +88,43 @@ def init(recipe: Recipe, variables: Variables, centres: jax.Array, key: jax.Arra
 def step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, jax.Array]:
     """Takes one step, and returns the new state and the loss before it."""
     key, augment_key, dropout_key = jax.random.split(state.key, 3)
-    inputs = batch.inputs.astype(jnp.float32)
-    if recipe.network is not None:
-        inputs = recipe.network.pixels(augment(augment_key, inputs))
+    rows = batch.inputs, jax.random.uniform(augment_key, (len(batch.inputs), N_DRAWS))
+    forward = functools.partial(_forward, recipe, dropout_key)
 
-    def loss_fn(trained: dict[str, Any]) -> tuple[jax.Array, Variables]:
-        x, statistics = inputs, {}
-        for name, module in recipe.layers:
-            variables = {**state.variables[name], "params": trained[name]}
-            x, statistics[name] = module.apply(
-                variables,
-                x,
-                recipe.train_mode,
-                mutable=["batch_stats"],
-                rngs={"dropout": dropout_key},
-            )
+    def loss_fn(trained: dict[str, Any]) -> jax.Array:
+        variables = _with_params(state.variables, trained)
+        # Rows of features are too little work to be worth splitting.
+        is_small = batch.inputs.ndim == 2
+        views = (
+            forward(variables, rows) if is_small else devices.split_rows(forward, variables, rows)
+        )
+        points = [standardise(view) * batch.shares[i] ** 0.5 for i, view in enumerate(views)]
         targets = Targets(batch.relations, batch.labels, trained["centres"], recipe.margin)
-        return recipe.loss(standardise(x), targets), statistics
+        return recipe.loss(jnp.hstack(points), targets)
 
     trained = _trained(state.variables, state.centres)
-    (loss, statistics), gradients = jax.value_and_grad(loss_fn, has_aux=True)(trained)
+    loss, gradients = jax.value_and_grad(loss_fn)(trained)
     updates, optimiser = _optimiser(recipe).update(gradients, state.optimiser, trained)
     trained = optax.apply_updates(trained, updates)
-    variables = {
-        name: {**layer, **statistics[name], "params": trained[name]}
-        for name, layer in state.variables.items()
-    }
+    variables = _with_params(state.variables, trained)
     return TrainState(variables, trained["centres"], optimiser, key), loss
+
+
+def _with_params(variables: Variables, trained: dict[str, Any]) -> Variables:
+    return {name: {**layer, "params": trained[name]} for name, layer in variables.items()}
+
+
+def _forward(
+    recipe: Recipe, dropout_key: jax.Array, variables: Variables, rows: tuple[jax.Array, jax.Array]
+) -> list[jax.Array]:
+    """The views of inputs that bring their own draws, so that their device does not matter."""
+    x, draws = rows
+    x, views = x.astype(jnp.float32), []
+    if network := recipe.network:
+        x = network.pixels(jax.vmap(augment, (0, 0, None))(draws, x, network.image_size))
+    for name, module in recipe.layers:
+        *earlier, x = jax.tree.leaves(
+            module.apply(variables[name], x, rngs={"dropout": dropout_key})
+        )
+        views += earlier
+    return [*views, x]

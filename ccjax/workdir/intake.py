@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 # Not the name that a config run uses: what true labels taught must not leak into a person's work.
 WEIGHTS = "learned.safetensors"
 _FEATURES = "features.npz"
-_CHUNK = 16
+_CHUNK_FRAMES = 64
 
 
 class SavedFeatures(NamedTuple):
@@ -147,7 +147,8 @@ class Intake:
 
     def take_some(self) -> None:
         """Takes the next few items."""
-        self.take(self._order[self._waiting[self._order]][:_CHUNK])
+        n_frames = 1 if self.collection.frames is None else self.collection.frames.shape[1]
+        self.take(self._order[self._waiting[self._order]][: max(_CHUNK_FRAMES // n_frames, 1)])
 
     def take_for(self, seconds: float, at_least: int) -> None:
         """Takes items until the time is up and enough have come in."""

@@ -1,12 +1,14 @@
 """The Flax networks against the textbook arithmetic in NumPy, on PyTorch's tensor layout."""
 
 import huggingface_hub.constants
+import jax
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import erf, softmax
 
-from ccjax.encoders import dinov2, load
+from ccjax import devices
+from ccjax.encoders import dinov2, load, winograd
 from ccjax.encoders.encoder import activate, pool
 from ccjax.errors import InputError
 from tests.encoders.tiny import dinov2_tensors, resnet_tensors, tinted_clips, write_encoder
@@ -26,6 +28,7 @@ def reference_resnet(w, x):
         return x * w[f"{norm}.weight"] + w[f"{norm}.bias"]
 
     x = windows(layer(x, "conv1", "bn1", 2).clip(0), 3, 2, 1, -np.inf).max(axis=(3, 4))
+    views = []
     for block, stride in [("layer1.0", 1), ("layer2.0", 2)]:
         strides = [1, stride, 1] if f"{block}.conv3.weight" in w else [stride, 1]
         y = x
@@ -34,7 +37,8 @@ def reference_resnet(w, x):
         if stride > 1:
             x = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
         x = (x + y).clip(0)
-    return x.mean(axis=(0, 1))
+        views.append(x.mean(axis=(0, 1)))
+    return np.hstack(views)
 
 
 def reference_dinov2(w, x):
@@ -47,6 +51,7 @@ def reference_dinov2(w, x):
 
     patches = dense(windows(x, 8, 8, 0).reshape(4, -1), "embeddings.patch_embeddings.projection")
     x = np.vstack([w["embeddings.cls_token"][0], patches]) + w["embeddings.position_embeddings"][0]
+    patch_means = []
     for block in ("encoder.layer.0", "encoder.layer.1"):
         q, k, v = (
             np.split(dense(norm(x, f"{block}.norm1"), f"{block}.attention.attention.{role}"), 2, 1)
@@ -57,7 +62,14 @@ def reference_dinov2(w, x):
         y = dense(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1")
         y = dense(y * (1 + erf(y / 2**0.5)) / 2, f"{block}.mlp.fc2")
         x = x + y * w[f"{block}.layer_scale2.lambda1"]
-    return norm(x, "layernorm")[0]
+        patch_means.append(x[1:].mean(axis=0))
+    return np.hstack([patch_means[0], norm(x, "layernorm")[0]])
+
+
+def views(encoder, frames):
+    network, variables, *_ = encoder
+    earlier, activations = activate(network, variables["trunk"], frames)
+    return np.hstack([*earlier, pool(network, variables["top"], activations)])
 
 
 @pytest.mark.parametrize(
@@ -69,13 +81,35 @@ def reference_dinov2(w, x):
     ],
     ids=["basic", "bottleneck", "dinov2"],
 )
-def test_a_clips_feature_is_the_mean_of_its_frames_reference_features(tmp_path, tensors, reference):
-    network, variables, *_ = load(write_encoder(tmp_path, tensors), 16)
+def test_a_clips_views_are_the_mean_of_its_frames_reference_views(tmp_path, tensors, reference):
+    encoder = load(write_encoder(tmp_path, tensors), 16)
     frames = np.random.default_rng(0).integers(256, size=(3, 2, 16, 16, 3), dtype=np.uint8)
     pixels = (frames / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     expected = [np.mean([reference(tensors, frame) for frame in clip], axis=0) for clip in pixels]
-    features = pool(network, variables["top"], activate(network, variables["trunk"], frames))
-    np.testing.assert_allclose(features, expected, atol=5e-3)
+    np.testing.assert_allclose(views(encoder, frames), expected, atol=5e-3)
+
+
+def test_bfloat16_products_leave_the_features_all_but_unchanged(tmp_path, monkeypatch):
+    name, frames = write_encoder(tmp_path, dinov2_tensors()), tinted_clips(4).frames
+    exact = views(load(name, 16), frames)
+    monkeypatch.setattr(devices, "has_bfloat16", lambda: True)
+    errors = np.linalg.norm(views(load(name, 16), frames) - exact, axis=1)
+    assert (errors > 0).all() and (errors < 0.01 * np.linalg.norm(exact, axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("tile", "height", "width"), [(2, 1, 3), (3, 3, 3), (4, 9, 7), (6, 12, 13)]
+)
+def test_winograd_is_the_direct_convolution(tile, height, width):
+    rng = np.random.default_rng(0)
+    x, kernel = rng.normal(size=(2, height, width, 5)), rng.normal(size=(3, 3, 5, 4))
+    expected = [np.einsum("hwcij,ijco->hwo", windows(image, 3, 1, 1), kernel) for image in x]
+    found = jax.jit(winograd.convolve, static_argnums=2)(x, kernel, tile)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_winograd_is_used_on_wide_layers_only():
+    assert winograd.cheapest_tile(16, 14, 14, 256) and not winograd.cheapest_tile(16, 56, 56, 64)
 
 
 def test_positions_stretch_as_in_pytorch():
@@ -85,13 +119,10 @@ def test_positions_stretch_as_in_pytorch():
 
 
 def test_frames_of_another_size_are_resized(tmp_path):
-    network, variables, *_ = load(write_encoder(tmp_path), 16)
+    encoder = load(write_encoder(tmp_path), 16)
     flat = np.broadcast_to(tinted_clips(3).frames[:, :, :1, :1], (3, 1, 24, 9, 3))
-    np.testing.assert_allclose(
-        activate(network, variables["trunk"], flat),
-        activate(network, variables["trunk"], flat[:, :, :16, :1].repeat(16, axis=3)),
-        atol=1e-2,
-    )
+    square = flat[:, :, :16, :1].repeat(16, axis=3)
+    np.testing.assert_allclose(views(encoder, flat), views(encoder, square), atol=1e-2)
 
 
 def test_a_checkpoint_of_another_architecture_is_refused(tmp_path):

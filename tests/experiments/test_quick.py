@@ -3,19 +3,20 @@ import re
 
 import numpy as np
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 from ccjax.learn.siamese import Siamese
 from experiments import (
     cycles,
+    depths,
     genres,
     networks,
     open_questions,
     propagation,
     runner,
-    speed,
     thesis,
-    timing,
 )
+from experiments.speed import estimators, loop, timing
 from tests.encoders.tiny import tinted_clips, write_encoder
 
 
@@ -68,10 +69,36 @@ def test_a_missing_source_is_named(tmp_path, capsys):
     assert "--config.source" in capsys.readouterr().err
 
 
-def test_speed_rows_run_in_fresh_processes(capsys, monkeypatch):
+def test_depths(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("CCJAX_CACHE", str(tmp_path / "cache"))
+    clips = tinted_clips()
+    np.savez(tmp_path / "clips.npz", X=clips.frames, y=clips.classes)
+    arguments = ["--quick", f"--workdir={tmp_path}", f"--config.sources={tmp_path / 'clips.npz'}"]
+    arguments += [f"--config.small.name={write_encoder(tmp_path / 'encoder')}"]
+    arguments += ["--config.small.image_size=16", "--only=small, (off|stages)$"]
+    runner.main(depths.get_config, depths.experiment, arguments)
+    assert set(results(tmp_path)) == {"clips, small, off", "clips, small, stages"}
+    assert "| small, stages | 1 |" in capsys.readouterr().out
+
+
+def test_questions_to_reach_a_score_are_read_between_the_points():
+    questions, curve = np.array([0, 50, 100, 150]), np.array([0.2, 0.4, 0.8, 0.5])
+    assert depths.questions_to_reach(0.5, questions, curve) == pytest.approx(62.5)
+    assert depths.questions_to_reach(0.1, questions, curve) == 0
+    assert np.isnan(depths.questions_to_reach(0.9, questions, curve))
+
+
+def test_a_race_ends_once_the_goal_is_reached():
+    task = estimators.blobs(200, 3, 0, spread=0.2)
+    outcome = loop.catch_up(loop.Race(task, goal=0.6))
+    assert 0 < outcome.n_questions < loop.BUDGET
+    assert adjusted_rand_score(task.classes, outcome.labels) >= 0.6
+
+
+def test_speed_rows_run_in_fresh_processes(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")  # So that it is restored.
-    row = speed.rows(None, shrink=50)["k-means, one start"]
-    timing.report([("blobs", row._replace(contenders={"ccjax": row.contenders["ccjax"]}))])
+    row = estimators.rows(tmp_path, shrink=50)["k-means, one start"]
+    timing.report({"blobs": row._replace(contenders={"ccjax": row.contenders["ccjax"]})})
     assert re.search(r"\| blobs \| ccjax \|.* \| 1.00 \| .*, 0 broken", capsys.readouterr().out)
 
 

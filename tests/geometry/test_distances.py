@@ -22,9 +22,9 @@ def test_nearest_matches_numpy_across_blocks(small_blocks):
 def test_an_item_is_not_its_own_neighbour_but_its_duplicate_is(small_blocks):
     x = np.random.default_rng(1).normal(size=(53, 4))
     x[7] = x[3]
-    expected = cdist(x, x, "sqeuclidean") + np.diag(np.full(53, np.inf))
-    squared, indices = distances.neighbours(x, 3)
-    np.testing.assert_allclose(squared, np.sort(expected)[:, :3], atol=1e-4)
+    expected = cdist(x, x) + np.diag(np.full(53, np.inf))
+    lengths, indices = distances.neighbours(x, 3)
+    np.testing.assert_allclose(lengths, np.sort(expected)[:, :3], atol=1e-4)
     assert (indices[3, 0], indices[7, 0]) == (7, 3)
 
 

@@ -36,3 +36,11 @@ def test_smoothest_vectors_solve_the_eigenproblem(monkeypatch, dense_up_to):
     expected = linalg.eigh(np.diag(volumes) - graph.toarray(), np.diag(volumes))[1][:, :3]
     found = graphs.smoothest(graph, volumes, 3, np.random.default_rng(0))
     np.testing.assert_allclose(np.abs(found), np.abs(expected), atol=2e-3)
+
+
+@pytest.mark.parametrize("gap", [0, 1e5])
+def test_the_search_on_the_devices_gives_the_same_graph(monkeypatch, gap):
+    points = np.random.default_rng(0).normal(size=(200, 20)) + gap * (np.arange(200) % 2)[:, None]
+    expected = graphs.similarity_graph(points).toarray()
+    monkeypatch.setattr("ccjax.geometry.graphs._MANY_ITEMS", 100)
+    np.testing.assert_allclose(graphs.similarity_graph(points).toarray(), expected, atol=1e-5)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from ccjax import ActiveClusterer
+from ccjax import ActiveClusterer, devices
 from ccjax.config import get_config
 from ccjax.constraints import Answer, Constraints
 from ccjax.data import Collection
 from ccjax.errors import InputError
-from ccjax.learn import FineTuner, train
+from ccjax.learn import FineTuner, effort, train
 from ccjax.learn.examples import Examples, known_relations
 from ccjax.learn.guard import Probe, verdict
 from ccjax.learn.losses import DIFFERENT, SAME, UNKNOWN
@@ -29,7 +29,7 @@ def settings(encoder="unused", **learn):
     config = get_config()
     config.encoder.name, config.encoder.image_size = encoder, 16
     config.learn.update({"steps": 40, "batch_size": 32, "learning_rate": 1e-2, "frozen_share": 0.0})
-    config.learn.update({"least_answers": 0} | learn)
+    config.learn.update({"least_answers": 0, "loss": "triplet", "early_share": 0.0} | learn)
     return config
 
 
@@ -99,7 +99,7 @@ def test_each_depth_learns_and_its_checkpoint_embeds_new_items(
     clips, others = tinted_clips(N, n_frames), tinted_clips(N, n_frames, seed=1)
     tuner = FineTuner(clips, config)
     learned = tuner(state_of(tuner.features(), clips.classes))
-    assert set(tuner.variables) == {"blend", *layers}
+    assert set(tuner.variables) == {"shares", "blend", *layers}
     tuner.save(tmp_path / "weights.safetensors")
 
     config.learn.depth = "off"
@@ -118,11 +118,44 @@ def test_auto_learns_only_where_it_is_cheap(tmp_path, monkeypatch):
     def depth(collection, tensors=None):
         return FineTuner(collection, settings(write_encoder(tmp_path, tensors))).depth
 
-    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    monkeypatch.setattr(devices, "is_cpu", lambda: True)
     assert depth(tinted_clips(), dinov2_tensors(width=16)) == "last"
-    assert depth(tinted_clips()) == depth(noisy_table()) == "off"
-    monkeypatch.setattr("ccjax.learn.tuner._MOST_ACTIVATION_BYTES", 1000)
-    assert depth(tinted_clips(), dinov2_tensors(width=16)) == "off"
+    assert (depth(tinted_clips()), depth(noisy_table())) == ("stages", "off")
+    on_cpu = [effort.choose_steps(n_items, 32) for n_items in (100, 3000, 10**6)]
+    assert on_cpu == [60, 93, 120]
+
+    monkeypatch.setattr(devices, "is_cpu", lambda: False)
+    assert depth(tinted_clips()) == "full" and effort.choose_steps(100, 32) > on_cpu[0]
+    monkeypatch.setattr(effort, "_MOST_FRAMES_EMBEDDED_AGAIN", 10)
+    assert depth(tinted_clips()) == "last"
+    monkeypatch.setattr(effort, "_MOST_ACTIVATION_BYTES", 1000)
+    assert depth(tinted_clips()) == "stages"
+
+
+@pytest.mark.parametrize("depth", ["stages", "head", "last", "full"])
+def test_weighed_stages_come_back_from_a_checkpoint(tmp_path, depth):
+    config = settings(write_encoder(tmp_path), depth=depth, early_share=0.9, held_out_share=0.0)
+    config.learn.frozen_share, clips = 0.5, tinted_clips(N)
+    tuner = FineTuner(clips, config)
+    learned = tuner(state_of(tuner.features(), clips.classes))
+    assert tuner.variables["shares"][0] > 0 and bool(tuner.history) == (depth != "stages")
+    assert learned.var(axis=0).sum() == pytest.approx(1, abs=1e-3)
+    tuner.save(tmp_path / "weights.safetensors")
+    resumed = FineTuner(clips, config)
+    resumed.load(tmp_path / "weights.safetensors")
+    np.testing.assert_allclose(resumed.features([5, 3]), learned[[5, 3]], atol=1e-3)
+
+
+def test_a_checkpoint_without_trained_layers_does_not_fix_the_depth(tmp_path):
+    config = settings(write_encoder(tmp_path), depth="stages", early_share=0.9)
+    tuner = FineTuner(tinted_clips(N), config)
+    tuner(state_of(tuner.features(), tinted_clips(N).classes))
+    tuner.save(tmp_path / "weights.safetensors")
+    config.learn.depth = "last"
+    deeper = FineTuner(tinted_clips(N), config)
+    deeper.load(tmp_path / "weights.safetensors")
+    assert deeper.depth == "last"
+    np.testing.assert_array_equal(deeper.features(), tuner.features())
 
 
 def test_the_same_state_gives_the_same_features_whatever_the_offset_and_scale():

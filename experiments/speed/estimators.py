@@ -1,14 +1,7 @@
-"""Times ccjax beside its peers on the same cores, with quality and peak memory.
+"""The estimators beside their peers, and up to a million items."""
 
-    python -m experiments.speed --letter letter.csv [--only PATTERN] [--quick]
-
-The peers come with `pip install -e ".[peers]"`. To add a comparison, add a `Row` to `rows`.
-"""
-
-import argparse
-import re
-import time
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +11,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 import ccjax
-from experiments.timing import Row, report
+from experiments.speed.timing import Row
 from third_party import clusterers as peers
 
 
@@ -27,8 +20,8 @@ class Task(NamedTuple):
 
     X: np.ndarray
     classes: np.ndarray
-    must_link: np.ndarray
-    cannot_link: np.ndarray
+    must_link: np.ndarray = np.empty((0, 2), int)
+    cannot_link: np.ndarray = np.empty((0, 2), int)
 
     @property
     def k(self) -> int:
@@ -53,7 +46,7 @@ def blobs(n_items: int, k: int, n_pairs: int, spread: float) -> Task:
     return with_pairs(X, classes, n_pairs)
 
 
-def table(source: str, n_items: int, n_pairs: int) -> Task:
+def table(source: Path, n_items: int | None, n_pairs: int) -> Task:
     """A random sample of a labelled table's rows."""
     from ccjax import data
 
@@ -111,7 +104,7 @@ def summed_distance(task: Task, found: np.ndarray) -> str:
     return f"summed distance {cdist(task.X, task.X[found]).min(axis=1).sum():,.0f}"
 
 
-def rows(letter: str | None, shrink: int) -> dict[str, Row]:
+def rows(data: Path, shrink: int) -> dict[str, Row]:
     """Every comparison, by name, with 1 / `shrink` of the items and pairs."""
     n, n_pairs = 10_000 // shrink, 1000 // shrink
     imports = tuple(f"ccjax.estimators.{name}" for name in ("kmeans", "kmedoids", "spectral"))
@@ -138,7 +131,7 @@ def rows(letter: str | None, shrink: int) -> dict[str, Row]:
             agreement,
         ),
     }
-    if letter:
+    if (letter := data / "tables/letter.csv").exists():
         found["k-medoids, no pairs"] = Row(
             partial(table, letter, n, 0),
             {"ccjax": medoids, "FasterPAM": faster_pam},
@@ -152,17 +145,3 @@ def rows(letter: str | None, shrink: int) -> dict[str, Row]:
             task = partial(blobs, size, 100, size, spread=1)
             found[f"scale, {name}, {size:,}"] = Row(task, {"ccjax": contender}, agreement)
     return {name: row._replace(imports=imports) for name, row in found.items()}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--letter", help="UCI's Letter table; without it k-medoids has no peer")
-    parser.add_argument("--only", default="", help="run only the rows that match this")
-    parser.add_argument("--quick", action="store_true", help="a twentieth of the items")
-    parser.add_argument(
-        "--processor_time", action="store_true", help="for a core that other work shares"
-    )
-    options = parser.parse_args()
-    every = rows(options.letter, 20 if options.quick else 1)
-    chosen = [(name, row) for name, row in every.items() if re.search(options.only, name)]
-    report(chosen, time.process_time if options.processor_time else time.perf_counter)

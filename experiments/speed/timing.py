@@ -1,5 +1,6 @@
 """Times contenders on a task, each in a fresh process, and prints a Markdown table."""
 
+import collections
 import importlib
 import multiprocessing
 import os
@@ -7,7 +8,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
@@ -15,9 +16,8 @@ from typing import Any, NamedTuple
 _SECONDS = 3.0
 _MOST_REPEATS = 9
 # A first run this long is not repeated: it stands for the warm time too.
-_LONGEST_REPEATED = 20.0
-
-Clock = Callable[[], float]
+_LONGEST_REPEATED = 40.0
+_LEAST_AVERAGED = 5
 
 
 class Row(NamedTuple):
@@ -45,37 +45,46 @@ class Timing(NamedTuple):
     quality: str
 
 
-def report(rows: Iterable[tuple[str, Row]], clock: Clock = time.perf_counter) -> None:
-    print("| Work | Contender | Cold, s | Warm, s | Warm, to the first | Peak GB | Quality |")
+def report(rows: Mapping[str, Row]) -> None:
+    """Prints a line per contender. Rows of several data sets also get their geometric mean."""
+    if not rows:
+        return
+    print("\n| Work | Contender | Cold, s | Warm, s | Warm, to the first | Peak GB | Quality |")
     print("|---|---|---|---|---|---|---|")
-    for work, row in rows:
-        timings = {name: _in_fresh_process(row, name, clock) for name in row.contenders}
+    ratios = collections.defaultdict(list)
+    for work, row in rows.items():
+        timings = {name: _in_fresh_process(row, name) for name in row.contenders}
         first = next(iter(timings.values()))
         for name, (cold, warm, memory, quality) in timings.items():
             figures = f"{cold:.3g} | {warm:.3g} | {warm / first.warm:,.2f} | {memory:.2f}"
             print(f"| {work} | {name} | {figures} | {quality} |", flush=True)
+            ratios[name].append(warm / first.warm)
+    for name, values in ratios.items():
+        if name != "ccjax" and len(values) >= _LEAST_AVERAGED:
+            print(f"| Geometric mean | {name} | | | {statistics.geometric_mean(values):.2f} | | |")
 
 
-def _in_fresh_process(row: Row, contender: str, clock: Clock) -> Timing:
+def _in_fresh_process(row: Row, contender: str) -> Timing:
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, row, contender, clock).result()
+        return pool.submit(_measure, row, contender).result()
 
 
-def _measure(row: Row, contender: str, clock: Clock) -> Timing:
+def _measure(row: Row, contender: str) -> Timing:
     task = row.task()
     for module in row.imports:
         importlib.import_module(module)
 
     def run() -> tuple[float, Any]:
-        start = clock()
+        start = time.perf_counter()
         result = row.contenders[contender](task)
-        return clock() - start, result
+        return time.perf_counter() - start, result
 
     cold, result = run()
     warm: list[float] = []
     while cold < _LONGEST_REPEATED and sum(warm) < _SECONDS and len(warm) < _MOST_REPEATS:
         warm.append(run()[0])
     unit = 1 if sys.platform == "darwin" else 1024
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    memory = max(usage.ru_maxrss for usage in usages) * unit / 1e9
     return Timing(cold, statistics.median(warm or [cold]), memory, row.quality(task, result))

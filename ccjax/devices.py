@@ -1,0 +1,60 @@
+"""What the hardware can do, and the one way in which work is spread over its devices."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+_WHOLE, _ROWS = PartitionSpec(), PartitionSpec("rows")
+
+
+def is_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+@functools.cache
+def has_bfloat16() -> bool:
+    """Whether products of bfloat16 are native. Emulated ones are slower than float32."""
+    with contextlib.suppress(OSError):
+        return not is_cpu() or "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    return False
+
+
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), ("rows",))
+
+
+def replicate(tree: Any) -> Any:
+    """Puts arrays on every device. All processes must pass the same values."""
+    return jax.device_put(tree, NamedSharding(_mesh(), _WHOLE) if jax.device_count() > 1 else None)
+
+
+def split_rows(fn: Callable[[Any, Any], Any], shared: Any, rows: Any) -> Any:
+    """Within a jitted function, `fn(shared, rows)` with each device taking some of the rows.
+
+    `rows` and the result are trees of arrays, and a row of the result must depend only on the same
+    row of `rows`. Rows that do not divide evenly are not split.
+    """
+    count = jax.device_count()
+    if count == 1 or len(jax.tree.leaves(rows)[0]) % count:
+        return fn(shared, rows)
+    result = jax.shard_map(fn, mesh=_mesh(), in_specs=(_WHOLE, _ROWS), out_specs=_ROWS)(
+        shared, rows
+    )
+    if jax.process_count() == 1:
+        return result
+    # Every process runs the whole loop, so each needs all rows.
+    return jax.lax.with_sharding_constraint(result, NamedSharding(_mesh(), _WHOLE))
+
+
+def in_any_process(flags: np.ndarray) -> np.ndarray:
+    """Whether each flag is set in some process. They must agree on work that they share."""
+    if jax.process_count() == 1 or not len(flags):
+        return flags
+    return np.asarray(multihost_utils.process_allgather(flags)).any(axis=0)
