@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,33 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ccjax.errors import InputError
+
 _WHOLE, _ROWS = PartitionSpec(), PartitionSpec("rows")
+
+
+def join(hosts: str) -> None:
+    """Starts `jax.distributed`. `hosts` is "auto" or "COORDINATOR:PORT,COUNT,INDEX"."""
+    if hosts == "auto":
+        try:
+            return jax.distributed.initialize()
+        except ValueError:
+            raise InputError(
+                "No cluster was found. Give --hosts COORDINATOR:PORT,COUNT,INDEX."
+            ) from None
+    parts = re.fullmatch(r"([^,]+:\d+),(\d+),(\d+)", hosts)
+    if not parts or int(parts[3]) >= int(parts[2]):
+        raise InputError(
+            f"--hosts is auto or COORDINATOR:PORT,COUNT,INDEX, with INDEX from 0, not {hosts!r}."
+        )
+    address, count, index = parts.groups()
+    jax.distributed.initialize(
+        address,
+        int(count),
+        int(index),
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=address,
+    )
 
 
 def is_cpu() -> bool:

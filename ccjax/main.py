@@ -54,11 +54,11 @@ COMMANDS = {
     "predict": Command("Put new items into a workdir's clusters.", ("WORKDIR", "DATA"), ("out",)),
     "decode": Command("Write images or videos as a portable frame tensor.", ("DATA",), ("out",)),
     "embed": Command(
-        "Write the features of DATA as a .npz file.", ("DATA",), ("out",), ("weights",)
+        "Write the features of DATA as a .npz file.", ("DATA",), ("out",), ("weights", "hosts")
     ),
     "simulate": Command(
         "Answer from the data's true labels and report. --config alone does this.",
-        optional=("workdir",),
+        optional=("workdir", "hosts"),
     ),
 }
 
@@ -83,6 +83,7 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "weights": ("FILE", Path, "Learned weights, as a run leaves them in its workdir."),
     "port": ("P", int, "The port of the page."),
     "host": ("ADDRESS", str, "Listen beyond this machine. The page then needs a token."),
+    "hosts": ("SPEC", str, "Share the work: auto, or COORDINATOR:PORT,COUNT,INDEX."),
     "links": (None, bool, "Also make a folder of links for each cluster."),
     "terminal": (None, bool, "Ask in the terminal, without a browser."),
 }
@@ -231,6 +232,8 @@ def _main(argv: Sequence[str]) -> None:
     if "data" in options:
         config.data.source = options.pop("data")
     _keep_compiled_kernels()
+    if hosts := options.pop("hosts", None):
+        importlib.import_module("ccjax.devices").join(hosts)
     importlib.import_module(f"ccjax.commands.{name}").run(config, **options)
 
 

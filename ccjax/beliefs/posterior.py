@@ -58,10 +58,14 @@ def infer(kernel: jax.Array, factor: jax.Array, rows: jax.Array, targets: jax.Ar
     unmix = linalg.solve_triangular(jnp.linalg.cholesky(gram), identity, lower=True) * used
     precision = matmul(unmix.T, unmix)
 
-    plain = matmul(to_anchors.T, matmul(precision, targets))
+    def extend(coefficients: jax.Array) -> jax.Array:
+        # The mask keeps XLA from folding the transpose into the product, which slows it tenfold.
+        return jnp.where(present[:, None], matmul(coefficients.T, to_anchors), 0).T
+
+    plain = extend(matmul(precision, targets))
     prior = _CENTROID_WEIGHT * _by_centroids(factor, plain, present)
     coefficients = matmul(precision, targets - prior[rows])
-    scores = prior + matmul(to_anchors.T, coefficients)
+    scores = prior + extend(coefficients)
 
     both = jnp.where(present, (scores + plain) / 2, 0)
     runner_up = jnp.where(jnp.arange(len(present)) == both.argmax(axis=1)[:, None], 0, both)

@@ -3,9 +3,12 @@
 import warnings
 
 import numpy as np
+from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
@@ -42,19 +45,30 @@ def guess_count(space: Space) -> int:
     """
     if len(space) < 8:
         return min(len(space), 2)
-    tree = hierarchy.ward(normalize(np.asarray(space.factor)[: len(space)]))
-    edges = space.graph.tocoo()
-    weights = edges.data / edges.data.sum()
-
-    def modularity(count: int) -> float:
-        clusters = hierarchy.fcluster(tree, count, "maxclust")
-        a, b = clusters[edges.row], clusters[edges.col]
-        by_chance = (np.bincount(a, weights) ** 2).sum()
-        return weights[a == b].sum() - _RESOLUTION * by_chance - _PARSIMONY * np.log(count)
-
+    points = normalize(np.asarray(space.factor, float)[: len(space)])
+    tree = hierarchy.ward(squareform(euclidean_distances(points), checks=False))
+    modularity = _modularities(tree, space.graph)
     most = len(space) // 4
-    count = max(np.unique(np.geomspace(2, most, 120).astype(int)).tolist(), key=modularity)
+    counts = np.unique(np.geomspace(2, most, 120).astype(int))
+    count = int(counts[(modularity[counts] - _PARSIMONY * np.log(counts)).argmax()])
     heights = tree[::-1, 2][:most] + 1e-6
     first = max(count, _MANY)
     steps = heights[first - 1 : -1] / heights[first:]
     return first + 1 + int(steps.argmax()) if steps.max(initial=0) > _CLEAR_STEP else count
+
+
+def _modularities(tree: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
+    """(m + 1,) the graph's modularity when the tree is cut into at most 0, 1, ... m clusters."""
+    edges, size, heights = graph.tocoo(), len(tree) + 1, tree[:, 2]
+    weights = edges.data / edges.data.sum()
+    joined_at = squareform(hierarchy.cophenet(tree))[edges.row, edges.col]
+    gains = np.bincount(np.searchsorted(heights, joined_at), weights, len(tree))
+    volumes = np.bincount(edges.row, weights, size).tolist()
+    by_chance = [np.dot(volumes, volumes)]
+    for a, b in tree[:, :2].astype(int).tolist():
+        by_chance.append(2 * volumes[a] * volumes[b])
+        volumes.append(volumes[a] + volumes[b])
+    after_merge = np.cumsum(gains) - _RESOLUTION * np.cumsum(by_chance)[1:]
+    # Merges of equal height, as among copies, cannot be told apart and happen together.
+    after_merge = after_merge[np.searchsorted(heights, heights, side="right") - 1]
+    return np.concatenate([[-np.inf], after_merge[::-1], [-np.inf]])

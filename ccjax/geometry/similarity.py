@@ -19,6 +19,7 @@ _GRAPH_SHARE = 0.6
 # (share, sharpness) of Gaussians, whose widths are relative to the median distance.
 _GAUSSIANS = ((2 / 3, 3.0), (1 / 3, 1.0))
 _DIRECT_INVERSE = 512
+_FUSED_COLUMNS = 16
 
 
 @functools.partial(jax.jit, static_argnames="city_block")
@@ -30,13 +31,27 @@ def relative_distances(points: jax.Array, count: int, city_block: bool = False) 
       city_block: sum the columns' differences, so that no single column decides.
     """
     if city_block:
-        squared = jax.lax.map(lambda row: abs(points.T - row[:, None]).sum(axis=0) ** 2, points)
+        squared = _city_block(points) ** 2
     else:
         squared = squared_distances(points, points)
     real = jnp.arange(len(points)) < count
     sample = jnp.where(real[:64, None] & real[:256], squared[:64, :256], jnp.nan)
     median = jnp.nanquantile(sample, 0.5, method="higher") + 1e-9
     return jnp.where(real & real[:, None], squared / median, jnp.inf)
+
+
+def _city_block(points: jax.Array) -> jax.Array:
+    """(m, m) summed differences. Written out for a few columns, they fuse into one pass."""
+
+    def add(total: jax.Array, columns: jax.Array) -> tuple[jax.Array, None]:
+        def differences() -> jax.Array:
+            return sum((abs(column[:, None] - column) for column in columns), total)
+
+        return jax.lax.cond(columns.any(), differences, lambda: total), None
+
+    groups = jnp.pad(points.T, ((0, -points.shape[1] % _FUSED_COLUMNS), (0, 0)))
+    groups = groups.reshape(-1, _FUSED_COLUMNS, len(points))
+    return jax.lax.scan(add, jnp.zeros((len(points),) * 2), groups)[0]
 
 
 def neighbour_graph(distances: jax.Array) -> sparse.csr_array:

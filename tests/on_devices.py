@@ -1,0 +1,39 @@
+"""Run by test_devices.py: embeds, trains and finds neighbours on whatever devices there are."""
+
+import sys
+
+import jax
+import numpy as np
+
+from ccjax import ActiveClusterer, devices
+from ccjax.beliefs import space
+from ccjax.config import get_config
+from ccjax.geometry.distances import nearest, neighbours
+from ccjax.learn import FineTuner
+from tests.encoders.tiny import tinted_clips
+
+encoder, out, *hosts = sys.argv[1:]
+if hosts:
+    devices.join(*hosts)
+
+config, clips = get_config(), tinted_clips(90, n_frames=2)
+config.encoder.update(name=encoder, image_size=16)
+config.learn.update(depth="full", steps=3, least_answers=0, held_out_share=0.0, early_share=0.0)
+tuner = FineTuner(clips, config)
+frozen = tuner.features()
+space.MOST_REPRESENTATIVES = 64  # So that the other items are placed by a search.
+loop = ActiveClusterer(frozen, 3, learner=tuner)
+loop.tell_many([(0, 1, False), (0, 2, False), (1, 2, False)])
+loop.replace_answers([*loop.answers, *((item, item % 3, True) for item in range(3, 30))])
+
+points = np.random.default_rng(0).normal(size=(101, 20))
+found = nearest(points[:100], points, 1)[1]
+np.savez(
+    out,
+    frozen=frozen,
+    learned=loop.state.features,
+    labels=loop.labels(),
+    neighbours=neighbours(points, 5)[1],
+    n_devices=[jax.device_count(), len(found.sharding.device_set)],
+    outcomes=[refit.outcome for refit in tuner.history],
+)

@@ -1,0 +1,73 @@
+"""Several devices, and several processes, must give what one device gives."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ccjax import devices
+from ccjax.errors import InputError
+from tests.encoders.tiny import tinted_clips, write_encoder
+
+
+def run_all(folder, commands, n_devices=1):
+    """Runs Python commands side by side, each with a cache of its own."""
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", *map(str, command)],
+            cwd=Path(__file__).parents[1],
+            env=os.environ
+            | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices)}
+            | {"CCJAX_CACHE": str(folder / f"cache{index}")},
+        )
+        for index, command in enumerate(commands)
+    ]
+    try:
+        assert [process.wait(300) for process in processes] == [0] * len(commands)
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def two_hosts():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return [f"127.0.0.1:{free.getsockname()[1]},2,{index}" for index in range(2)]
+
+
+def test_four_devices_and_two_processes_give_the_single_device_result(tmp_path):
+    script = ["tests.on_devices", write_encoder(tmp_path)]
+    run_all(tmp_path / "one", [[*script, tmp_path / "one"]])
+    run_all(tmp_path / "four", [[*script, tmp_path / "four"]], n_devices=4)
+    # The first host finds its features cached, and must still help the second with them.
+    run_all(
+        tmp_path / "one",
+        [[*script, tmp_path / f"host{index}", spec] for index, spec in enumerate(two_hosts())],
+    )
+    expected = np.load(tmp_path / "one.npz")
+    for name, count in {"four": 4, "host0": 2, "host1": 2}.items():
+        found = np.load(tmp_path / f"{name}.npz")
+        assert found["n_devices"].tolist() == [count, count]
+        assert found["outcomes"].tolist() == ["kept"]
+        for key in ("frozen", "learned"):
+            np.testing.assert_allclose(found[key], expected[key], atol=0.01 * expected[key].std())
+        for key in ("neighbours", "labels"):
+            np.testing.assert_array_equal(found[key], expected[key])
+
+
+def test_embed_on_two_hosts(tmp_path):
+    np.save(tmp_path / "clips.npy", tinted_clips(20).frames)
+    command = ["ccjax.main", "embed", tmp_path / "clips.npy", "--encoder", write_encoder(tmp_path)]
+    command += ["--config.encoder.image_size=16", "--out", tmp_path / "features.npz"]
+    run_all(tmp_path, [[*command, "--hosts", spec] for spec in two_hosts()])
+    features = np.load(tmp_path / "features.npz")["X"]
+    assert len(np.unique(features, axis=0)) == 20
+
+
+@pytest.mark.parametrize("hosts", ["localhost", "localhost:1,2", "localhost:1,2,2"])
+def test_a_mistyped_list_of_hosts_is_refused(hosts):
+    with pytest.raises(InputError, match="COORDINATOR:PORT,COUNT,INDEX"):
+        devices.join(hosts)
