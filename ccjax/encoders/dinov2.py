@@ -122,7 +122,7 @@ class Top(_Layers):
 
     step_scale: ClassVar[float] = 0.4
     trains_quickly: ClassVar[bool] = True
-    cpu_frames: ClassVar[int] = 16
+    cpu_frames: ClassVar[int] = 4
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:

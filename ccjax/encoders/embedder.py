@@ -2,14 +2,15 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from ccjax import devices, progress
+from ccjax import devices
 from ccjax.data.frame_cache import require_space, spell_size
+from ccjax.encoders.batches import map_batches
 from ccjax.encoders.cache import RowCache
 from ccjax.encoders.encoder import Encoder, activate, pool
 
@@ -84,7 +85,8 @@ class Embedder:
 
     def _embed(self, items: np.ndarray, n_frames: int, keep_activations: bool) -> None:
         network, variables = self.encoder.network, self.encoder.variables
-        for batch in batches(items, self.batch_size, "Embedding"):
+
+        def embed(batch: np.ndarray) -> None:
             frames = self.frames[batch, :n_frames]
             views, activations = activate(network, variables["trunk"], frames)
             keys = self._keys[batch].tolist()
@@ -92,11 +94,4 @@ class Embedder:
             if keep_activations:
                 self._activations.put(keys, np.broadcast_to(activations, (len(keys), *self._shape)))
 
-
-def batches(items: np.ndarray, size: int, description: str) -> Iterator[np.ndarray]:
-    """Yields `items` under a progress bar. The last batch repeats items to keep its shape."""
-    with progress.bar(description, total=len(items), unit="item") as bar:
-        for start in range(0, len(items), size):
-            batch = items[start : start + size]
-            yield np.resize(batch, size)
-            bar.update(len(batch))
+        map_batches(embed, items, self.batch_size)

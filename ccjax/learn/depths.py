@@ -8,10 +8,12 @@ import jax
 import numpy as np
 
 from ccjax.encoders import Embedder, Network
-from ccjax.encoders.embedder import batches
+from ccjax.encoders.batches import map_batches
 from ccjax.encoders.encoder import activate, pool
 from ccjax.encoders.weights import Variables
 from ccjax.geometry.distances import normalise
+
+_LEAST_FRAMES = 64  # In a batch of stored activations, which are little work each.
 
 
 class Depth(Protocol):
@@ -110,7 +112,9 @@ class Last:
         def embed(batch: np.ndarray) -> list[jax.Array]:
             return [pool(embedder.encoder.network, variables["top"], embedder.activations(batch))]
 
-        return _in_batches(embed, items, embedder.batch_size)
+        embedder.views(items, keep_activations=True)  # Fills in at once what the cache has lost.
+        size = _LEAST_FRAMES // embedder.frames.shape[1] * jax.device_count()
+        return _in_batches(embed, items, max(size, embedder.batch_size))
 
 
 class Full:
@@ -145,5 +149,5 @@ class Full:
 def _in_batches(
     embed: Callable[[np.ndarray], list[jax.Array]], items: np.ndarray, size: int
 ) -> list[np.ndarray]:
-    parts = [jax.device_get(embed(batch)) for batch in batches(items, size, "Embedding")]
+    parts = map_batches(lambda batch: jax.device_get(embed(batch)), items, size)
     return [np.concatenate(view)[: len(items)] for view in zip(*parts, strict=True)]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 _SECONDS = 3.0
 _MOST_REPEATS = 9
 # A first run this long is not repeated: it stands for the warm time too.
-_LONGEST_REPEATED = 40.0
+_LONGEST_REPEATED = 20.0
 _LEAST_AVERAGED = 5
 
 

@@ -18,7 +18,8 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The batches, of 16 frames, that go through the trunk."""
+    """The batches, of 16 frames and one at a time, that go through the trunk."""
+    monkeypatch.setattr("ccjax.encoders.batches._MOST_AT_ONCE", 1)
     monkeypatch.setattr("ccjax.encoders.resnet.Top.cpu_frames", 16)
     seen, activate = [], embedder.activate
 
