@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ccjax import blas
 from ccjax.beliefs import seeding, space
 from ccjax.beliefs.model import Beliefs, Fit
 
@@ -11,6 +12,7 @@ _GUESS_TRUST = 0.3
 _SPARE_SHARE = 0.4
 
 
+@blas.one_thread()
 def start(features: np.ndarray, original: np.ndarray, n_clusters: int | None, seed: int) -> Fit:
     """The fit before any answer. `original` (n,) is the first item identical to each item."""
     order = np.random.default_rng(seed).permutation(np.unique(original))
@@ -22,6 +24,7 @@ def start(features: np.ndarray, original: np.ndarray, n_clusters: int | None, se
     return Fit(built, seeding.seeds(built, count, seed), order, original)
 
 
+@blas.one_thread()
 def refit(beliefs: Beliefs, features: np.ndarray) -> Fit:
     """Learns a metric from the beliefs, on `features` that a learner may have changed."""
     fit, constraints = beliefs.fit, beliefs.constraints

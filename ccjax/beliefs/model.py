@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccjax import blas
 from ccjax.beliefs import merging
 from ccjax.beliefs.evidence import Evidence
 from ccjax.beliefs.hubs import deferring, find_hubs, guess_clusters, legible
@@ -56,6 +57,7 @@ class Beliefs:
       chances: (m, g) those scores as probabilities.
     """
 
+    @blas.one_thread()
     def __init__(self, fit: Fit, constraints: Constraints, answers: Sequence[Answer]) -> None:
         self.fit, self.space, self.constraints = fit, fit.space, constraints
         self.evidence = Evidence(answers, constraints)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from ccjax import progress
+from ccjax import blas, progress
 from ccjax.geometry import similarity
 from ccjax.geometry.distances import nearest
 from ccjax.geometry.metric import discriminant
@@ -70,6 +70,7 @@ class Space:
             self._nearest_row[unknown] = self.stand_ins(self.features, unknown).rows[:, 0]
         return self._nearest_row[items]
 
+    @blas.one_thread()
     def stand_ins(self, features: np.ndarray, which: np.ndarray) -> StandIns:
         """The nearest representatives of `features[which]`, found a block at a time."""
         shape = len(which), min(_STAND_INS, len(self))
@@ -172,7 +173,8 @@ def _mix(learned: jax.Array, plain: jax.Array) -> jax.Array:
 
 
 def _factor(kernel: jax.Array, rank: int) -> jax.Array:
-    return similarity.leading_factor(kernel, min(capacity(rank, 64), len(kernel)))
+    factor = similarity.leading_factor(kernel, min(capacity(rank, 64), len(kernel)))
+    return factor.block_until_ready()  # While the caller still keeps LAPACK to one thread.
 
 
 def _padded(points: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 import optax
 from jax.scipy import linalg
 
+from ccjax import blas
 from ccjax.geometry.distances import squared_distances
 from ccjax.geometry.padding import capacity, pad
 from ccjax.state import State
@@ -30,6 +31,7 @@ def evidence(state: State) -> tuple[np.ndarray, np.ndarray]:
     return items, state.clustering.labels[items]
 
 
+@blas.one_thread()
 def weigh(views: Sequence[np.ndarray], labels: np.ndarray, early_share: float) -> np.ndarray:
     """The (v,) shares of variance under which the views best predict the labels.
 

@@ -4,8 +4,6 @@ import copy
 from concurrent.futures import Executor, Future
 from typing import Self
 
-import jax
-
 from ccjax.active import ActiveClusterer
 from ccjax.state import State
 
@@ -58,9 +56,8 @@ class ForeseeingClusterer(ActiveClusterer):
         return self
 
     def _refit(self, state: State) -> State:
-        """Finishes what JAX has only begun and what is lazy, or the next question would wait."""
+        """Computes what is lazy too, or the next question would wait."""
         refitted = super()._refit(state)
-        jax.block_until_ready(vars(refitted.fit.space))
         _ = refitted.fit.space.outsiders, refitted.confidence
         return refitted
 

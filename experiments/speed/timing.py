@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 # Warm runs are repeated until they have taken this long together.
-_SECONDS = 3.0
+_SECONDS = 2.0
 _MOST_REPEATS = 9
 # A first run this long is not repeated: it stands for the warm time too.
 _LONGEST_REPEATED = 20.0
