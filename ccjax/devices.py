@@ -84,4 +84,4 @@ def in_any_process(flags: np.ndarray) -> np.ndarray:
     """Whether each flag is set in some process. They must agree on work that they share."""
     if jax.process_count() == 1 or not len(flags):
         return flags
-    return np.asarray(multihost_utils.process_allgather(flags)).any(axis=0)
+    return multihost_utils.process_allgather(flags).any(axis=0)

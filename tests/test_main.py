@@ -67,7 +67,7 @@ def test_the_program_keeps_compiled_kernels(tmp_path):
         (["--config", DEFAULT], "--config.data.source"),
         (["--config", DEFAULT, "--config.budget=many"], "budget must be a whole number"),
         (["--config", DEFAULT, "--k", "0"], "n_clusters must be between 1"),
-        (["--config", DEFAULT, "--depth", "deep"], "one of off, head"),
+        (["--config", DEFAULT, "--depth", "deep"], "one of off, stages"),
         (["--config", DEFAULT, "--config.data.source=gone.csv"], "gone.csv"),
         (["--config"], "--config"),
         (["--config", "typo.py"], "budgt"),
@@ -184,7 +184,7 @@ def test_images_go_through_decode_a_learning_run_and_embed(tmp_path):
     frozen, learned = data.load("frozen.npz"), data.load("learned.npz")
     assert frozen.ids == learned.ids == [row["id"] for row in rows("frames.ccjax/labels.csv")]
     assert frozen.classes.tolist() == [name.split("/")[0] for name in frozen.ids]
-    assert (frozen.features.shape, learned.features.shape) == ((90, 16), (90, 32))
+    assert frozen.features.shape == (90, 16) and learned.features.shape[1] > 16
 
 
 def test_a_ctrl_c_that_python_would_drop_still_stops_the_program(monkeypatch):

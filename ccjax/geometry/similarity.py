@@ -30,10 +30,7 @@ def relative_distances(points: jax.Array, count: int, city_block: bool = False) 
       points: (m, d) points near the origin, in random order. Rows past `count` are padding.
       city_block: sum the columns' differences, so that no single column decides.
     """
-    if city_block:
-        squared = _city_block(points) ** 2
-    else:
-        squared = squared_distances(points, points)
+    squared = _city_block(points) ** 2 if city_block else squared_distances(points, points)
     real = jnp.arange(len(points)) < count
     sample = jnp.where(real[:64, None] & real[:256], squared[:64, :256], jnp.nan)
     median = jnp.nanquantile(sample, 0.5, method="higher") + 1e-9

@@ -80,7 +80,7 @@ class FineTuner:
         self._withheld = draws[self._items] < config.learn.held_out_share
         self._features, self._embedder = collection.features, None
         if collection.frames is None:
-            self._base = f"{np.shape(self._features)[1]} features"
+            self._base = f"{np.asarray(self._features).shape[1]} features"
         else:
             encoder = encoders.load(config.encoder.name, config.encoder.image_size)
             folder = data.cache_dir() / "features"

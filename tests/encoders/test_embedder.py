@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -74,6 +75,19 @@ def test_other_weights_in_the_same_folder_do_not_get_stale_features(tmp_path):
 
     tensors = resnet_tensors()
     assert not np.allclose(features(tensors), features(tensors | {"bn1.bias": np.ones(8)}))
+
+
+def test_frames_stream_from_disk(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("ccjax.encoders.resnet.Top.cpu_frames", 16)
+    shape = (2000, 2, 128, 128, 3)
+    frames = np.lib.format.open_memmap(tmp_path / "frames.npy", "w+", np.uint8, shape)
+    streamed = Embedder(encoder, frames, [str(row) for row in range(2000)], tmp_path)
+    streamed.views(ALL)  # Compiling takes memory of its own.
+    tracemalloc.start()
+    features = streamed.views(np.arange(2000))[-1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(features) == 2000 and peak < frames.nbytes / 10
 
 
 def test_a_damaged_cache_is_named(encoder, tmp_path):

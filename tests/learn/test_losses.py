@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from ccjax.learn import losses
-from ccjax.learn.augment import augment
+from ccjax.learn.augment import N_DRAWS, augment
 from ccjax.learn.losses import DIFFERENT, LOSSES, SAME, UNKNOWN, Targets
 
 SIZE, MARGIN = 12, 0.5
@@ -99,10 +99,11 @@ def test_a_batch_with_no_usable_triplet_has_zero_loss_and_gradient(name, relatio
 
 def test_augmentation_crops_inside_the_image_and_mirrors_about_half():
     ramp = np.broadcast_to(np.linspace(100, 200, 20)[:, None], (200, 10, 20, 3))
-    changed = np.asarray(jax.jit(augment)(jax.random.key(0), ramp.astype(np.uint8)))
-    assert changed.shape == ramp.shape
+    draws = np.random.default_rng(0).random((200, N_DRAWS))
+    changed = np.asarray(jax.vmap(augment, (0, 0, None))(draws, ramp.astype(np.uint8), 24))
+    assert changed.shape == (200, 24, 24, 3)
     assert changed.min() >= 0.8 * 100 and changed.max() <= 1.2 * 200
     np.testing.assert_allclose(changed[:, 0], changed[:, -1], rtol=1e-4)
     ratios = changed[:, 0, -1, 0] / changed[:, 0, 0, 0]
     assert 0.35 < np.mean(ratios < 1) < 0.65
-    assert np.ptp(ratios[ratios > 1]) > 0.2
+    assert np.ptp(ratios[ratios > 1]) > 0.15

@@ -166,6 +166,7 @@ def test_asking_starts_before_all_items_have_joined(tmp_path, tiny, monkeypatch)
     (folder / "broken.png").touch()
     monkeypatch.setattr(work, "_FIRST_SECONDS", 0)
     monkeypatch.setattr(work, "_FIRST_ITEMS", 10)
+    monkeypatch.setattr(intake, "_CHUNK_FRAMES", 16)
     may_go_on, take_some = threading.Event(), intake.Intake.take_some
 
     def held_back(self):
