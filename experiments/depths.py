@@ -89,7 +89,9 @@ def print_table(bench: runner.Bench, name: str) -> None:
         if not (runs := bench.results.get(f"{name}, {condition}")):
             continue
         mean = {key: np.mean([run[key] for run in runs], axis=0) for key in runs[0]}
-        cells = [f"{ari:.3f}" for ari in np.interp(COUNTS, mean["questions"], mean["ari"])]
+        cells = [
+            f"{ari:.3f}" for ari in np.interp(COUNTS, mean["questions"], mean["ari"], right=np.nan)
+        ]
         off = bench.results.get(f"{name}, {condition.split(',')[0]}, off", [])[: len(runs)]
         goal = np.mean([run["ari"][-1] for run in off]) if off else np.inf
         cells += [f"{questions_to_reach(goal, mean['questions'], mean['ari']):.0f}"]

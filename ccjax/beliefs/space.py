@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ccjax import blas, progress
 from ccjax.geometry import similarity
-from ccjax.geometry.distances import nearest
+from ccjax.geometry.kriging import interpolation
 from ccjax.geometry.metric import discriminant
 from ccjax.geometry.padding import capacity, pad
 from ccjax.geometry.projection import Projection, fit_projection
@@ -19,12 +19,12 @@ from ccjax.geometry.projection import Projection, fit_projection
 MOST_REPRESENTATIVES = 3328
 _ROW_STEP = 256
 _LEARNED_SHARE = 0.78
-_STAND_INS = 5
+_STAND_INS = 7
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 8192
 
 
 class StandIns(NamedTuple):
-    """For each of n items, the (n, s) rows of its nearest representatives and their weights."""
+    """For each of n items, the (n, s) rows of representatives, the nearest first, and weights."""
 
     rows: np.ndarray
     weights: np.ndarray
@@ -72,17 +72,16 @@ class Space:
 
     @blas.one_thread()
     def stand_ins(self, features: np.ndarray, which: np.ndarray) -> StandIns:
-        """The nearest representatives of `features[which]`, found a block at a time."""
+        """The representatives that speak for `features[which]`, found a block at a time."""
         shape = len(which), min(_STAND_INS, len(self))
-        rows, squared = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        rows, weights = np.empty(shape, np.int32), np.empty(shape, np.float32)
         step = _SMALL_BLOCK if len(which) <= 16 * _SMALL_BLOCK else _LARGE_BLOCK
         for start in progress.bar("Placing", range(0, len(which), step), unit="block"):
             block = self.embed(features[which[start : start + step]])
-            found = nearest(pad(block, step), self._points, shape[1])
+            found = interpolation(pad(block, step), self._points, shape[1])
             here = slice(start, start + step)
-            squared[here], rows[here] = (np.asarray(array)[: len(block)] for array in found)
-        closeness = ((squared[:, :1] + 1e-9) / (squared + 1e-9)) ** 2
-        return StandIns(rows, closeness / closeness.sum(axis=1, keepdims=True))
+            rows[here], weights[here] = (np.asarray(array)[: len(block)] for array in found)
+        return StandIns(rows, weights)
 
     @functools.cached_property
     def outsiders(self) -> tuple[np.ndarray, StandIns]:
