@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.scipy import linalg
 
+from ccjax import devices
 from ccjax.geometry.distances import nearest, squared_distances
 
 _NEIGHBOURS = 16
@@ -25,7 +26,8 @@ def interpolation(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, ja
       Their indices, and positive weights that sum to one, both (n, count).
     """
 
-    def weigh(point: jax.Array, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def weigh(y: jax.Array, query: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        point, rows = query
         offsets = y[rows] - point
         squared = jnp.sum(offsets**2, axis=1)
         reach = squared.max() + 1e-12
@@ -35,7 +37,8 @@ def interpolation(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, ja
         weights = jnp.maximum(weights[kept], 1e-6)
         return rows[kept], weights / weights.sum()
 
-    return jax.vmap(weigh)(x, nearest(x, y, min(_NEIGHBOURS, len(y)))[1])
+    _, neighbours = nearest(x, y, min(_NEIGHBOURS, len(y)))
+    return devices.split_rows(jax.vmap(weigh, (None, 0)), y, (x, neighbours))
 
 
 def _kernel(squared: jax.Array) -> jax.Array:
