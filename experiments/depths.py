@@ -25,17 +25,14 @@ COUNTS = (100, 200, 400)
 # What each condition changes in the defaults.
 CONDITIONS = {
     **{f"small, {depth}": {"learn.depth": depth} for depth in ccjax.config.DEPTHS[:-1]},
-    "small, full, last stage only": {"learn.depth": "full", "learn.early_share": 0.0},
     **{
         f"small, full, {loss}": {"learn.depth": "full", "learn.loss": loss}
         for loss in ("triplet", "hardest_triplet", "contrastive")
     },
-    "resnet18, auto": {"encoder.name": "resnet18"},
     "resnet50, auto": {"encoder.name": "resnet50"},
     "defaults, off": {"learn.depth": "off"},
     "defaults, stages": {"learn.depth": "stages"},
     "defaults, auto": {},
-    "defaults, full": {"learn.depth": "full"},
 }
 
 

@@ -65,7 +65,8 @@ class Bench:
             if runs := self.results.get(name):
                 questions, values = runs[0]["questions"], np.array([run[measure] for run in runs])
                 colour = "black" if name.startswith("default") else f"C{index}"
-                style = "--" if "wrong" in name and colour == "black" else "-"
+                is_repeat = "wrong" in name if colour == "black" else index >= 10  # Of a colour.
+                style = "--" if is_repeat else "-"
                 axes.plot(questions, values.mean(axis=0), style, color=colour, label=name)
                 axes.fill_between(questions, values.min(0), values.max(0), color=colour, alpha=0.1)
         axes.set(title=title, xlabel="questions", ylabel="ARI" if measure == "ari" else measure)
