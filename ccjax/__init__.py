@@ -5,15 +5,15 @@ from typing import Any
 
 # Names resolve on first use, so that `ccjax --help` does not wait for JAX.
 _HOMES = {
-    "ActiveClusterer": "ccjax.active",
+    "ActiveClusterer": "ccjax.loop.active",
     "Answer": "ccjax.constraints",
     "COSC": "ccjax.estimators.spectral",
     "ConstrainedDBSCAN": "ccjax.estimators.dbscan",
     "ConstrainedKMeans": "ccjax.estimators.kmeans",
     "ConstrainedKMedoids": "ccjax.estimators.kmedoids",
     "ConstrainedSpectral": "ccjax.estimators.spectral",
-    "InconsistentConstraints": "ccjax.errors",
-    "InputError": "ccjax.errors",
+    "InconsistentConstraints": "ccjax.base.errors",
+    "InputError": "ccjax.base.errors",
     "SearchGaveUp": "ccjax.cluster.assign",
     "Session": "ccjax.workdir",
     "SpectralLearning": "ccjax.estimators.spectral",

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from ccjax import limits
-from ccjax.errors import InputError
+from ccjax.base import limits
+from ccjax.base.errors import InputError
 
 DEPTHS = ("off", "stages", "head", "last", "full", "auto")
 

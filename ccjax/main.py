@@ -16,7 +16,7 @@ from absl import logging as absl_logging
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 
 class Command(NamedTuple):
@@ -233,7 +233,7 @@ def _main(argv: Sequence[str]) -> None:
         config.data.source = options.pop("data")
     _keep_compiled_kernels()
     if hosts := options.pop("hosts", None):
-        importlib.import_module("ccjax.devices").join(hosts)
+        importlib.import_module("ccjax.base.devices").join(hosts)
     importlib.import_module(f"ccjax.commands.{name}").run(config, **options)
 
 

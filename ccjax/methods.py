@@ -4,10 +4,10 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 SELECTORS = {
-    "default": "ccjax.query.default:most_useful",
+    "default": "ccjax.models.default.questions:most_useful",
     "nearest_furthest": "ccjax.query.nearest_furthest:nearest_furthest",
     "random": "ccjax.query.random:random_pairs",
     "clk": "ccjax.query.clk:within_clk_limit",
@@ -17,19 +17,19 @@ SELECTORS = {
 
 CLUSTERERS = {
     "default": "ccjax.cluster.default:most_probable",
-    "kmedoids": "ccjax.cluster.parts:swapped_kmedoids",
-    "kmedoids_alternate": "ccjax.cluster.parts:alternating_kmedoids",
-    "kmeans": "ccjax.cluster.parts:cop_kmeans",
-    "cosc": "ccjax.cluster.parts:cosc_in_objective",
-    "cosc_adjacency": "ccjax.cluster.parts:cosc_in_adjacency",
-    "spectral": "ccjax.cluster.parts:wang_davidson",
-    "spectral_learning": "ccjax.cluster.parts:kamvar",
-    "dbscan": "ccjax.cluster.parts:density",
-    "plain_kmeans": "ccjax.cluster.baselines:kmeans",
-    "plain_spectral": "ccjax.cluster.baselines:spectral",
-    "plain_dbscan": "ccjax.cluster.baselines:dbscan",
-    "agglomerative": "ccjax.cluster.baselines:agglomerative",
-    "divisive": "ccjax.cluster.baselines:divisive",
+    "kmedoids": "ccjax.models.constrained:swapped_kmedoids",
+    "kmedoids_alternate": "ccjax.models.constrained:alternating_kmedoids",
+    "kmeans": "ccjax.models.constrained:cop_kmeans",
+    "cosc": "ccjax.models.constrained:cosc_in_objective",
+    "cosc_adjacency": "ccjax.models.constrained:cosc_in_adjacency",
+    "spectral": "ccjax.models.constrained:wang_davidson",
+    "spectral_learning": "ccjax.models.constrained:kamvar",
+    "dbscan": "ccjax.models.constrained:density",
+    "plain_kmeans": "ccjax.models.baselines:kmeans",
+    "plain_spectral": "ccjax.models.baselines:spectral",
+    "plain_dbscan": "ccjax.models.baselines:dbscan",
+    "agglomerative": "ccjax.models.baselines:agglomerative",
+    "divisive": "ccjax.models.baselines:divisive",
 }
 
 # Each makes a new learner when called, since a learner holds its weights.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ccjax import data, report
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.workdir import intake, settings
 from ccjax.workdir.ledger import ABSENT
 from ccjax.workdir.overview import Overview

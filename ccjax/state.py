@@ -8,12 +8,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from ccjax.beliefs import Beliefs, Fit, confidence
+from ccjax.base.errors import InputError
+from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, Constraints
 from ccjax.constraints.repair import honour
-from ccjax.errors import InputError
 from ccjax.geometry.distances import normalise
-from ccjax.numbering import renumber
+from ccjax.models.default import Beliefs, Fit, confidence
 
 
 class Clustering(NamedTuple):

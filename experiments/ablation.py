@@ -19,12 +19,12 @@ COUNTS = np.array([0, 25, 50, 100])
 WITHOUT: dict[str, dict[str, Any]] = {
     "default method": {},
     "no neighbour graph": {"geometry.similarity:_GRAPH_SHARE": 0.0},
-    "no learned metric": {"active:_FIRST_REFIT": np.inf},
-    "no centroids": {"beliefs.posterior:_CENTROID_WEIGHT": 0.0},
-    "random items": {"query.default:question_scores": lambda k, f, p, favour, s: favour},
-    "no merge questions": {"query.default:_merges": lambda beliefs: []},
-    "no checks": {"query.default:_checks": lambda beliefs: []},
-    "no shared questions": {"query.default:_two_at_once": lambda beliefs, rows: []},
+    "no learned metric": {"loop.active:_FIRST_REFIT": np.inf},
+    "no centroids": {"models.default.posterior:_CENTROID_WEIGHT": 0.0},
+    "random items": {"models.default.questions:question_scores": lambda k, f, p, favour, s: favour},
+    "no merge questions": {"models.default.questions:_merges": lambda beliefs: []},
+    "no checks": {"models.default.questions:_checks": lambda beliefs: []},
+    "no shared questions": {"models.default.questions:_two_at_once": lambda beliefs, rows: []},
 }
 
 

@@ -9,8 +9,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from ccjax.beliefs.confidence import WEIGHTS, signs
-from ccjax.numbering import renumber
+from ccjax.cluster.numbering import renumber
+from ccjax.models.default.confidence import WEIGHTS, signs
 from experiments import labelled, runner
 
 COUNTS = np.array([0, 25, 50, 100, 200, 400])

@@ -12,9 +12,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import ccjax
-from ccjax.cluster.parts import alternating_kmedoids
 from ccjax.constraints import Constraints
 from ccjax.constraints.utility import coherence, informativeness, mean_overlap
+from ccjax.models.constrained import alternating_kmedoids
 from experiments import cycles, runner
 
 

@@ -16,9 +16,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict, config_flags
 
-from ccjax import data, progress
-from ccjax.errors import InputError
-from ccjax.files import replacing
+from ccjax import data
+from ccjax.base import progress
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 
 # One seed's outcome. Arrays as long as "questions" are curves.
 Run = dict[str, np.ndarray]

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ml_collections import ConfigDict
 
-from ccjax.cluster.parts import alternating_kmedoids
+from ccjax.models.constrained import alternating_kmedoids
 from ccjax.report.figures import tsne
 from ccjax.state import Clustering, State
 from experiments import cycles, runner

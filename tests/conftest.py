@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def same_arithmetic_on_every_processor(monkeypatch):
-    monkeypatch.setattr("ccjax.devices.has_bfloat16", lambda: False)
+    monkeypatch.setattr("ccjax.base.devices.has_bfloat16", lambda: False)
 
 
 @pytest.fixture(scope="session")

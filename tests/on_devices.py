@@ -5,11 +5,12 @@ import sys
 import jax
 import numpy as np
 
-from ccjax import ActiveClusterer, devices
-from ccjax.beliefs import space
+from ccjax import ActiveClusterer
+from ccjax.base import devices
 from ccjax.config import get_config
 from ccjax.geometry.distances import nearest, neighbours
 from ccjax.learn import FineTuner
+from ccjax.models.default import space
 from tests.encoders.tiny import tinted_clips
 
 encoder, out, *hosts = sys.argv[1:]

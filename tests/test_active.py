@@ -11,8 +11,8 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from ccjax import ActiveClusterer, InputError
-from ccjax.beliefs import space
-from ccjax.numbering import renumber
+from ccjax.cluster.numbering import renumber
+from ccjax.models.default import space
 
 SELECTORS = ["default", "random", "nearest_furthest"]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ccjax import devices
-from ccjax.errors import InputError
+from ccjax.base import devices
+from ccjax.base.errors import InputError
 from tests.encoders.tiny import tinted_clips, write_encoder
 
 

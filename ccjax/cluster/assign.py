@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.constraints import Links, inconsistent
 from ccjax.constraints.colouring import Colouring, broken, colour, colour_anyhow
-from ccjax.errors import InputError
 from ccjax.geometry.padding import capacity, pad
 
 # With so few clusters, dead ends are common and trying every exchange is cheap.

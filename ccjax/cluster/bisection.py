@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 
-from ccjax import progress
+from ccjax.base import progress
 from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.graphs import smoothest
 from ccjax.geometry.padding import capacity, pad

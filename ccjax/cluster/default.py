@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ccjax.beliefs.merging import fuse
 from ccjax.constraints.repair import honour
+from ccjax.models.default.merging import fuse
 from ccjax.state import Clustering, State
 
 

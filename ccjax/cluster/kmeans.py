@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import kmeans_plusplus
 
-from ccjax import progress
+from ccjax.base import progress
 from ccjax.cluster.assign import (
     Rivals,
     cost_of,

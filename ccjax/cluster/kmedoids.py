@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ccjax import progress
+from ccjax.base import progress
 from ccjax.cluster.assign import (
     Rivals,
     blocked,

@@ -8,9 +8,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import data, results
+from ccjax.base.errors import InconsistentConstraints
 from ccjax.config import data_settings
 from ccjax.constraints import contract
-from ccjax.errors import InconsistentConstraints
 from ccjax.estimators.base import Pairs, feasible_links
 from ccjax.workdir import Session, corrections
 

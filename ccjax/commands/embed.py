@@ -7,9 +7,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import data
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.config import data_settings
-from ccjax.errors import InputError
-from ccjax.files import replacing
 from ccjax.learn import FineTuner
 
 _log = logging.getLogger(__name__)

@@ -11,10 +11,10 @@ from pathlib import Path
 from ml_collections import ConfigDict
 from threadpoolctl import threadpool_limits
 
+from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
 from ccjax.commands.cluster import read_known
-from ccjax.errors import InputError
-from ccjax.terminal import converse
+from ccjax.commands.terminal import converse
 from ccjax.web import Server
 from ccjax.workdir import Session
 

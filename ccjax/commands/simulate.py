@@ -7,11 +7,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax import data, methods, metrics, progress, report
-from ccjax.active import ActiveClusterer
+from ccjax import data, methods, metrics, report
+from ccjax.base import progress
+from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
-from ccjax.errors import InputError
 from ccjax.learn import FineTuner
+from ccjax.loop.active import ActiveClusterer
 from ccjax.results import write_labels
 
 _WEIGHTS = "weights.safetensors"

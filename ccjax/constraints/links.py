@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ccjax.errors import InconsistentConstraints, InputError
+from ccjax.base.errors import InconsistentConstraints, InputError
 
 _MOST_PAIRS_NAMED = 12
 

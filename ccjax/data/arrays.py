@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ccjax import limits
+from ccjax.base import limits
+from ccjax.base.errors import InputError
+from ccjax.base.validation import as_features
 from ccjax.data import folders
 from ccjax.data.collection import Collection, digest, row_numbers
-from ccjax.errors import InputError
-from ccjax.validation import as_features
 
 logger = logging.getLogger(__name__)
 

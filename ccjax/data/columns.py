@@ -9,9 +9,9 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.sheets import Sheet
-from ccjax.errors import InputError
 
 Kind = Literal["number", "date", "category", "text", "empty"]
 

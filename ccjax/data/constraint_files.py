@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.sheets import read_sheet, unescape
-from ccjax.errors import InputError
 
 logger = logging.getLogger(__name__)
 

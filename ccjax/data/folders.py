@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax import limits, progress
+from ccjax.base import limits, progress
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.data.collection import digest
-from ccjax.errors import InputError
-from ccjax.files import replacing
 
 logger = logging.getLogger(__name__)
 

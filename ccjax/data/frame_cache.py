@@ -14,11 +14,11 @@ import filelock
 import numpy as np
 import platformdirs
 
-from ccjax import limits, progress
+from ccjax.base import limits, progress
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.data import folders, images, videos
 from ccjax.data.collection import Collection, digest
-from ccjax.errors import InputError
-from ccjax.files import replacing
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ccjax import limits
-from ccjax.errors import InputError
+from ccjax.base import limits
+from ccjax.base.errors import InputError
 
 # Pillow goes by content, and would hand a PostScript file named .jpg to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM")

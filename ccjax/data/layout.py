@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.sheets import Sheet
-from ccjax.errors import InputError
 
 _TOP_ROWS = 40
 _SAMPLED_COLUMNS = 200

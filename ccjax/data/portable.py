@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.data.arrays import as_frames
 from ccjax.data.collection import Collection
 from ccjax.data.frame_cache import require_space
-from ccjax.errors import InputError
-from ccjax.files import replacing
 
 INDEX = "ccjax-frames.json"
 _VERSION = 1

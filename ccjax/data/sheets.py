@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ccjax import limits
-from ccjax.errors import InputError
-from ccjax.files import replacing
+from ccjax.base import limits
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 
 TEXT = np.dtypes.StringDType()
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

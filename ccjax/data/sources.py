@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.config import get_config
 from ccjax.data import arrays, portable, sheets, tables, tfds
 from ccjax.data.collection import Collection
 from ccjax.data.columns import TableEncoding
 from ccjax.data.frame_cache import FrameCache
-from ccjax.errors import InputError
 
 _DEFAULTS = get_config()
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.collection import Collection, digest, row_numbers
 from ccjax.data.columns import Column, TableEncoding, fit_encoding
 from ccjax.data.layout import find_table
 from ccjax.data.sheets import Sheet, unescape
-from ccjax.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ccjax import limits, progress
+from ccjax.base import limits, progress
+from ccjax.base.errors import InputError
 from ccjax.data import arrays, images
 from ccjax.data.collection import Collection
-from ccjax.errors import InputError
 
 
 def read_tfds(address: str, image_size: int, n_frames: int) -> Collection:

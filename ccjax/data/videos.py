@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ccjax import limits
-from ccjax.errors import InputError
+from ccjax.base import limits
+from ccjax.base.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-from ccjax import progress
+from ccjax.base import progress
 
 Result = TypeVar("Result")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 
 class RowCache:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from einops import einsum, rearrange, repeat
 
-from ccjax import devices
+from ccjax.base import devices
 
 _HEAD_WIDTH = 64  # The same in every size of DINOv2.
 _VIEWS_AT = (4 / 12, 7 / 12, 10 / 12)  # Of the depth.

@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.data.frame_cache import require_space, spell_size
 from ccjax.encoders.batches import map_batches
 from ccjax.encoders.cache import RowCache

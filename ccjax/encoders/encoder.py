@@ -14,10 +14,10 @@ import safetensors.numpy
 from einops import rearrange, reduce
 from flax import traverse_util
 
-from ccjax import devices
+from ccjax.base import devices
+from ccjax.base.errors import InputError
 from ccjax.encoders import dinov2, resnet, weights
 from ccjax.encoders.weights import Variables
-from ccjax.errors import InputError
 
 # ImageNet's pixel statistics, with which all of these networks were trained.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import flax.linen as nn
 import jax
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.encoders import winograd
 
 Shapes = Mapping[str, tuple[int, ...]]

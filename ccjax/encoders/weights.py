@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flax import traverse_util
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 Variables = dict[str, Any]
 

@@ -13,11 +13,11 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ccjax.base.errors import InconsistentConstraints, InputError
 from ccjax.cluster.assign import checked
 from ccjax.constraints import Answer, Constraints, Links, contract, inconsistent
 from ccjax.constraints.colouring import colour_anyhow
 from ccjax.constraints.links import as_pairs
-from ccjax.errors import InconsistentConstraints, InputError
 
 METRICS = ("euclidean", "precomputed")
 

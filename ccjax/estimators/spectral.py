@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ccjax.base.errors import InputError
 from ccjax.cluster import spectral
 from ccjax.cluster.cosc import SHARPNESS, cosc, normalised_cut
 from ccjax.constraints import Links, contract
 from ccjax.constraints.colouring import merge_sides
-from ccjax.errors import InputError
 from ccjax.estimators import base
 from ccjax.geometry import graphs
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.geometry.padding import pad
 
 # Entries of the distance matrix held at once: 16 MB.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.neighbors import NearestNeighbors
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.geometry.distances import neighbours
 
 GRAPHS = ("knn", "mutual_knn", "epsilon", "full")

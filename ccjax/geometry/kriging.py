@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.scipy import linalg
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.geometry.distances import nearest, squared_distances
 
 _NEIGHBOURS = 16

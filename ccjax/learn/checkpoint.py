@@ -8,9 +8,9 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.encoders.weights import Variables
-from ccjax.errors import InputError
-from ccjax.files import replacing
 
 _FORMAT = 1
 

@@ -1,6 +1,6 @@
 """How deep and how long to train, given the hardware and the size of the collection."""
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.encoders import Embedder
 
 _MOST_ACTIVATION_BYTES = 2 * 10**9

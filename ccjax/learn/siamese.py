@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ccjax import progress
+from ccjax.base import progress
 from ccjax.constraints import Links, contract
 from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.distances import normalise

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jax.scipy import linalg
 
-from ccjax import blas
+from ccjax.base import blas
 from ccjax.geometry.distances import squared_distances
 from ccjax.geometry.padding import capacity, pad
 from ccjax.state import State

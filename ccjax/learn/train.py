@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from ccjax import devices
+from ccjax.base import devices
 from ccjax.encoders import Network
 from ccjax.encoders.weights import Variables
 from ccjax.learn.augment import N_DRAWS, augment

@@ -12,9 +12,10 @@ from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
 from ccjax import config as configs
-from ccjax import data, encoders, progress
+from ccjax import data, encoders
+from ccjax.base import progress
+from ccjax.base.errors import InputError
 from ccjax.encoders.weights import Variables
-from ccjax.errors import InputError
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.padding import capacity
 from ccjax.learn import checkpoint, depths, effort, stages, train

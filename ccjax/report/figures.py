@@ -9,8 +9,8 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from ccjax.base.errors import InputError
 from ccjax.data import Collection, stills
-from ccjax.errors import InputError
 from ccjax.metrics import Scores
 
 _THUMBNAIL_SIDE = 112

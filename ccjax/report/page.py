@@ -9,8 +9,8 @@ import jinja2
 import numpy as np
 
 from ccjax import metrics
+from ccjax.base.files import replacing
 from ccjax.data import Collection, stills
-from ccjax.files import replacing
 from ccjax.geometry.distances import normalise
 from ccjax.report import figures
 

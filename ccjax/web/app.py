@@ -7,8 +7,8 @@ import flask
 from werkzeug.exceptions import HTTPException
 
 from ccjax import results
+from ccjax.base.errors import InputError
 from ccjax.data import stills
-from ccjax.errors import InputError
 from ccjax.web import guard, previews
 from ccjax.web.views import Json, Views
 from ccjax.workdir import Objection, Session, Stale

@@ -7,7 +7,7 @@ from typing import Self
 
 import waitress
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.web.app import MOST_REQUEST_BYTES, create_app
 from ccjax.web.guard import is_loopback
 from ccjax.workdir import Session

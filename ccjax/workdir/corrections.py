@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
+from ccjax.base.errors import InputError
 from ccjax.constraints import Answer, Constraints
 from ccjax.constraints.closure import Contradiction
-from ccjax.errors import InputError
 from ccjax.workdir.ledger import ABSENT, Ledger
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.store import Entry, Name

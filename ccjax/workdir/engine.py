@@ -12,8 +12,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
+from ccjax.base.errors import InputError
 from ccjax.constraints import Answer
-from ccjax.errors import InputError
 from ccjax.learn import FineTuner
 from ccjax.state import State
 from ccjax.workdir import intake

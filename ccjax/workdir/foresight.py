@@ -4,7 +4,7 @@ import copy
 from concurrent.futures import Executor, Future
 from typing import Self
 
-from ccjax.active import ActiveClusterer
+from ccjax.loop.active import ActiveClusterer
 from ccjax.state import State
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import data
-from ccjax.errors import InputError
-from ccjax.files import replacing
+from ccjax.base.errors import InputError
+from ccjax.base.files import replacing
 from ccjax.learn import FineTuner
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.constraints import Answer, AnswerLog
 from ccjax.data import Collection
-from ccjax.errors import InputError
 from ccjax.workdir.matching import match
 from ccjax.workdir.store import Entry, Name, Store
 

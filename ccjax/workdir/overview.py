@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.constraints import Answer, Constraints
-from ccjax.errors import InputError
 from ccjax.geometry.distances import normalise
 from ccjax.workdir.ledger import ABSENT
 from ccjax.workdir.store import Entry, Name

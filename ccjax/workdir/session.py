@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from ml_collections import ConfigDict
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.workdir import corrections, settings
 from ccjax.workdir.corrections import Change
 from ccjax.workdir.overview import Overview

@@ -7,8 +7,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax import limits
-from ccjax.validation import as_count
+from ccjax.base import limits
+from ccjax.base.validation import as_count
 from ccjax.workdir.store import Store
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
+from ccjax.base.errors import InputError
 from ccjax.constraints import Answer
-from ccjax.errors import InputError
 
 VERSION = 1
 _SCHEMA = f"""

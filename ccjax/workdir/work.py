@@ -15,7 +15,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.workdir.engine import Engine
 from ccjax.workdir.intake import Intake
 from ccjax.workdir.ledger import ABSENT, Ledger

@@ -95,5 +95,5 @@ def rows(data: Path, shrink: int) -> dict[str, Row]:
             found[f"quality, {path.stem}, {name}"] = Row(
                 tasks[path], {"ccjax": partial(ask, budget=BUDGET)}, unasked_agreement
             )
-    imports = ("ccjax.active", "ccjax.query.default")
+    imports = ("ccjax.loop.active", "ccjax.models.default.questions")
     return {name: row._replace(imports=imports) for name, row in found.items()}

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
+from ccjax.base.errors import InconsistentConstraints
 from ccjax.cluster.assign import SearchGaveUp, assign, blocked, pack, reassign, workable
 from ccjax.constraints import Links, colouring
-from ccjax.errors import InconsistentConstraints
 
 
 def random_edges(rng, n, m, classes=None):

@@ -1,8 +1,8 @@
 import numpy as np
 
+from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, Constraints
 from ccjax.constraints.repair import honour
-from ccjax.numbering import renumber
 
 LINE = np.arange(6.0)[:, None]
 LABELS = np.array([0, 0, 1, 1, 2, 2])

@@ -7,7 +7,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from ccjax import InputError, data, limits
+from ccjax import InputError, data
+from ccjax.base import limits
 from ccjax.data import images
 from tests.media import greys, write_clip
 

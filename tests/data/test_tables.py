@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ccjax import InputError, data, limits
+from ccjax import InputError, data
+from ccjax.base import limits
 from ccjax.data import compare
 
 CLEAN = """id,weight,price,colour,when,label

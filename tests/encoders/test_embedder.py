@@ -4,8 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from ccjax.base.errors import InputError
 from ccjax.encoders import Embedder, embedder, load
-from ccjax.errors import InputError
 from tests.encoders.tiny import resnet_tensors, tinted_clips, write_encoder
 
 CLIPS = tinted_clips(20, n_frames=2)

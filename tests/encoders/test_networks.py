@@ -7,10 +7,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import erf, softmax
 
-from ccjax import devices
+from ccjax.base import devices
+from ccjax.base.errors import InputError
 from ccjax.encoders import dinov2, load, winograd
 from ccjax.encoders.encoder import activate, pool
-from ccjax.errors import InputError
 from tests.encoders.tiny import dinov2_tensors, resnet_tensors, tinted_clips, write_encoder
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from ccjax import ActiveClusterer, devices
+from ccjax import ActiveClusterer
+from ccjax.base import devices
+from ccjax.base.errors import InputError
 from ccjax.config import get_config
 from ccjax.constraints import Answer, Constraints
 from ccjax.data import Collection
-from ccjax.errors import InputError
 from ccjax.learn import FineTuner, effort, train
 from ccjax.learn.examples import Examples, known_relations
 from ccjax.learn.guard import Probe, verdict

@@ -2,8 +2,8 @@
 
 import shutil
 
+from ccjax.base.errors import InputError
 from ccjax.data.compare import as_table, differences
-from ccjax.errors import InputError
 from ccjax.workdir import Session
 
 _PROMPT = "Same kind? [y]es, [n]o, [s] unsure, [u]ndo, [q]uit: "

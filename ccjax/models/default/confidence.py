@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from ccjax.beliefs.model import Beliefs
-from ccjax.beliefs.space import support
+from ccjax.models.default.model import Beliefs
+from ccjax.models.default.space import support
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py.
 WEIGHTS = np.array([-1.96, 0.84, 0.43, 0.37, 0.28, -0.41, -0.26])

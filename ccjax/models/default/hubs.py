@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.beliefs.evidence import Evidence
-from ccjax.beliefs.space import Space
 from ccjax.constraints import Constraints
 from ccjax.geometry.padding import pad
+from ccjax.models.default.evidence import Evidence
+from ccjax.models.default.space import Space
 
 _REFUSALS_TO_OPEN = 2
 # What those refusals' chances must add up to, as a multiple of a cluster's even share.

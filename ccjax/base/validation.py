@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ccjax import limits
-from ccjax.errors import InputError
+from ccjax.base import limits
+from ccjax.base.errors import InputError
 
 
 def as_features(X: Any, name: str = "the features") -> np.ndarray:

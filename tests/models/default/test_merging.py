@@ -1,6 +1,6 @@
 import numpy as np
 
-from ccjax.beliefs import merging
+from ccjax.models.default import merging
 
 LOGITS = np.array([[0, 5, 1, 0], [5, 0, 0, 2], [1, 0, 0, 0], [0, 2, 0, 0]], float)
 NONE = np.zeros((4, 4))

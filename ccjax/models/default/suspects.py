@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ccjax.beliefs.model import Beliefs, as_chances
+from ccjax.models.default.model import Beliefs, as_chances
 
 _HUMILITY = 0.1
 # The odds for a placement may grow by this factor after the answer that made it, and no more:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.beliefs import Beliefs
-from ccjax.beliefs.posterior import question_scores
-from ccjax.beliefs.suspects import suspects
 from ccjax.geometry.padding import pad
+from ccjax.models.default import Beliefs
+from ccjax.models.default.posterior import question_scores
+from ccjax.models.default.suspects import suspects
 from ccjax.state import Check, State
 
 # A merge's worth per item at stake, without and with a known count that the clusters do not exceed.

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 
 @contextlib.contextmanager

@@ -12,8 +12,8 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from ccjax.beliefs.posterior import SPARE_DIRECTIONS
-from ccjax.beliefs.space import Space
+from ccjax.models.default.posterior import SPARE_DIRECTIONS
+from ccjax.models.default.space import Space
 
 _RESTARTS = 10
 # Modularity alone counts every tight clump, such as the clips cut from one video, as a class.

@@ -1,7 +1,7 @@
 import scipy.linalg  # noqa: F401
 import threadpoolctl
 
-from ccjax import blas
+from ccjax.base import blas
 
 
 def counts():

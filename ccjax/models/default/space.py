@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from ccjax import blas, progress
+from ccjax.base import blas, progress
 from ccjax.geometry import similarity
 from ccjax.geometry.kriging import interpolation
 from ccjax.geometry.metric import discriminant

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 _WHOLE, _ROWS = PartitionSpec(), PartitionSpec("rows")
 

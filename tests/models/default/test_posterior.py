@@ -3,8 +3,8 @@ import pytest
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 
-from ccjax.beliefs import posterior
 from ccjax.geometry.padding import pad
+from ccjax.models.default import posterior
 
 N, CLASSES, ROWS = 70, 3, np.arange(0, 36, 4)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ccjax import blas
-from ccjax.beliefs import seeding, space
-from ccjax.beliefs.model import Beliefs, Fit
+from ccjax.base import blas
+from ccjax.models.default import seeding, space
+from ccjax.models.default.model import Beliefs, Fit
 
 _SPARE_RANK = 25
 _RANK_WITHOUT_COUNT = 128

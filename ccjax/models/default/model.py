@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax import blas
-from ccjax.beliefs import merging
-from ccjax.beliefs.evidence import Evidence
-from ccjax.beliefs.hubs import deferring, find_hubs, guess_clusters, legible
-from ccjax.beliefs.posterior import infer
-from ccjax.beliefs.space import Space, vote
+from ccjax.base import blas
 from ccjax.constraints import Answer, Constraints
 from ccjax.geometry.padding import capacity, pad
+from ccjax.models.default import merging
+from ccjax.models.default.evidence import Evidence
+from ccjax.models.default.hubs import deferring, find_hubs, guess_clusters, legible
+from ccjax.models.default.posterior import infer
+from ccjax.models.default.space import Space, vote
 
 _SHARPNESS = 2.0
 _FLOOR = 0.05

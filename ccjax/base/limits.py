@@ -1,6 +1,6 @@
 """The largest inputs that ccjax takes. Anything beyond is refused before it fills the memory."""
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 ITEMS = 10_000_000
 CLUSTERS = 1_000

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ccjax import beliefs, limits, methods, progress
+from ccjax import methods
+from ccjax.base import limits, progress
+from ccjax.base.errors import InputError
+from ccjax.base.validation import as_count, as_features
 from ccjax.cluster.default import most_probable
+from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, AnswerLog
-from ccjax.errors import InputError
 from ccjax.geometry.duplicates import first_copies
-from ccjax.numbering import renumber
+from ccjax.models import default as beliefs
 from ccjax.state import Check, Clusterer, Learner, Selector, State
-from ccjax.validation import as_count, as_features
 
 _FIRST_REFIT = 16
 _REFIT_GROWTH = 1.4

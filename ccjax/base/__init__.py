@@ -1,0 +1,1 @@
+"""What every layer may use: errors, limits, checks, safe writes and the hardware."""
