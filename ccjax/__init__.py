@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from ccjax.base.lazy import submodule
+
 # Names resolve on first use, so that `ccjax --help` does not wait for JAX.
 _HOMES = {
     "ActiveClusterer": "ccjax.loop.active",
@@ -17,16 +19,16 @@ _HOMES = {
     "SearchGaveUp": "ccjax.cluster.assign",
     "Session": "ccjax.workdir",
     "SpectralLearning": "ccjax.estimators.spectral",
-    "export": "ccjax.results",
-    "predict": "ccjax.results",
+    "export": "ccjax.report.export",
+    "predict": "ccjax.workdir.reading",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'ccjax' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    return submodule(__name__, name)
 
 
 def __dir__() -> list[str]:

@@ -17,6 +17,7 @@ from ml_collections import ConfigDict
 
 from ccjax import config as configs
 from ccjax.base.errors import InputError
+from ccjax.base.files import refuse_overwriting
 
 
 class Command(NamedTuple):
@@ -40,7 +41,7 @@ COMMANDS = {
     "label": Command(
         "Sort DATA by answering questions on a page. Run it again to go on.",
         ("DATA",),
-        optional=("workdir", "port", "host", "terminal", "constraints", "labels"),
+        optional=("workdir", "port", "host", "terminal", "constraints", "labels", "follow"),
     ),
     "cluster": Command(
         "Cluster DATA in one shot, under known pairs or labels.",
@@ -80,6 +81,7 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "workdir": ("DIR", Path, "Where the work is kept. The default is ./NAME.ccjax."),
     "constraints": ("FILE", Path, "Known pairs, with columns id_a,id_b,same."),
     "labels": ("FILE", Path, "Known classes, with columns id,label."),
+    "follow": ("WHAT", str, "ids or content: what answers stay with, if ccjax asks."),
     "weights": ("FILE", Path, "Learned weights, as a run leaves them in its workdir."),
     "port": ("P", int, "The port of the page."),
     "host": ("ADDRESS", str, "Listen beyond this machine. The page then needs a token."),
@@ -231,6 +233,8 @@ def _main(argv: Sequence[str]) -> None:
     config = _settings()
     if "data" in options:
         config.data.source = options.pop("data")
+    if "out" in options:
+        refuse_overwriting(options["out"], FLAGS.config)
     _keep_compiled_kernels()
     if hosts := options.pop("hosts", None):
         importlib.import_module("ccjax.base.devices").join(hosts)

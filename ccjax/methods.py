@@ -1,13 +1,13 @@
 """The parts of the loop, by name. Each is imported when it is first chosen."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ccjax.base.errors import InputError
 
 SELECTORS = {
-    "default": "ccjax.models.default.questions:most_useful",
+    "default": "ccjax.query.default:most_useful",
     "nearest_furthest": "ccjax.query.nearest_furthest:nearest_furthest",
     "random": "ccjax.query.random:random_pairs",
     "clk": "ccjax.query.clk:within_clk_limit",
@@ -15,8 +15,9 @@ SELECTORS = {
     "coherent": "ccjax.query.informative:coherent",
 }
 
+# Each is a `Model`, or a function from a state to labels.
 CLUSTERERS = {
-    "default": "ccjax.cluster.default:most_probable",
+    "default": "ccjax.models.default:DefaultModel",
     "kmedoids": "ccjax.models.constrained:swapped_kmedoids",
     "kmedoids_alternate": "ccjax.models.constrained:alternating_kmedoids",
     "kmeans": "ccjax.models.constrained:cop_kmeans",
@@ -32,19 +33,18 @@ CLUSTERERS = {
     "divisive": "ccjax.models.baselines:divisive",
 }
 
-# Each makes a new learner when called, since a learner holds its weights.
 LEARNERS = {
-    "triplet": "ccjax.learn.plain:triplet",
-    "contrastive": "ccjax.learn.plain:contrastive",
-    "centre": "ccjax.learn.plain:centre",
+    "triplet": "ccjax.learn.plain:TripletLearner",
+    "contrastive": "ccjax.learn.plain:ContrastiveLearner",
+    "centre": "ccjax.learn.plain:HeadLearner",
     "siamese": "ccjax.learn.siamese:SiameseLearner",
 }
 
 
-def find(part: str | Callable[..., Any], table: Mapping[str, str], kind: str) -> Any:
-    """The part that `table` lists under a name, or the user's own function unchanged."""
-    if callable(part):
-        return part
-    if not isinstance(part, str) or part not in table:
-        raise InputError(f"There is no {kind} {part!r}. Choose from {', '.join(table)}.")
-    return pkgutil.resolve_name(table[part])
+def find(part: Any, table: Mapping[str, str], kind: str) -> Any:
+    """The part that `table` lists under a name, or the user's own. A class gives an instance."""
+    if not callable(part) and not any(hasattr(part, name) for name in ("cluster", "train")):
+        if not isinstance(part, str) or part not in table:
+            raise InputError(f"There is no {kind} {part!r}. Choose from {', '.join(table)}.")
+        part = pkgutil.resolve_name(table[part])
+    return part() if isinstance(part, type) else part

@@ -1,26 +1,32 @@
-"""What the parts of the loop are given, and what they return."""
+"""The loop's state, which is what its parts are given, and what they return."""
 
 import dataclasses
-import functools
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 
+from ccjax import methods
+from ccjax.base.caching import cached
 from ccjax.base.errors import InputError
 from ccjax.cluster.numbering import renumber
-from ccjax.constraints import Answer, Constraints
+from ccjax.constraints import Answer, Constraints, Log, Name
+from ccjax.constraints.log import ABSENT
 from ccjax.constraints.repair import honour
 from ccjax.geometry.distances import normalise
-from ccjax.models.default import Beliefs, Fit, confidence
+from ccjax.geometry.duplicates import first_copies
+
+if TYPE_CHECKING:
+    from ccjax.models.base import Model
 
 
 class Clustering(NamedTuple):
-    """A clusterer's result.
+    """A model's result.
 
     Attributes:
-      labels: (n,) each item's cluster.
+      labels: (n,) each item's cluster, or -1 for an item of no kind.
       medoids: (k,) the item at the centre of each cluster, if the method has such a thing.
     """
 
@@ -28,56 +34,126 @@ class Clustering(NamedTuple):
     medoids: np.ndarray | None = None
 
 
-class Check(NamedTuple):
-    """A question whose answer should follow from earlier ones, asked to test them."""
+class Question(NamedTuple):
+    """One item against others: which of them are of its kind?
 
-    i: int
-    j: int
+    Attributes:
+      purpose: Why a model asks, if it wants to find the answer again in the log. A question with a
+        purpose is asked even if its answer follows from earlier ones.
+    """
+
+    item: int
+    others: tuple[int, ...]
+    purpose: str = ""
 
 
 Clusterer = Callable[["State"], Clustering | np.ndarray]
-Selector = Callable[["State"], Iterable[tuple[int, int]]]
-Learner = Callable[["State"], np.ndarray | None]
+Selector = Callable[["State"], Iterable[Question | tuple[int, int]]]
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """Improves features. What it has learned is a value, which the log keeps."""
+
+    def train(self, state: "State", weights: Any) -> Any:
+        """New weights, or None to keep these. They are None at first."""
+
+    def transform(self, inputs: np.ndarray, weights: Any) -> np.ndarray:
+        """The features that `weights` make of the (n, d) unlearned ones."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The parts of a loop. `ccjax.loop.settings` makes them from names."""
+
+    n_clusters: int | None
+    model: "Model"
+    selector: Selector
+    learner: Learner | None
+    cycle: int | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """What a model is fitted to, apart from the answers."""
+
+    features: np.ndarray
+    n_clusters: int | None
+    seed: int
+
+    @cached
+    def points(self) -> np.ndarray:
+        """The features centred and scaled, as the distance kernels need them."""
+        return normalise(self.features)[0]
+
+    @cached
+    def original(self) -> np.ndarray:
+        """(n,) the first item identical to each item."""
+        return first_copies(self.features)
+
+    @cached
+    def digest(self) -> str:
+        content = hashlib.sha256(np.ascontiguousarray(self.features).data).hexdigest()[:32]
+        return f"{content} {self.features.shape} {self.n_clusters} {self.seed}"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class State:
-    """The loop after some answers. It never changes, and computes only what is asked of it.
+    """The loop after some steps. It never changes, and computes only what is asked of it.
 
     Attributes:
-      features: (n, d) the features as of the last refit.
-      answers: everything said so far, unsure answers and those set aside included.
-      constraints: what follows from the standing answers.
-      seed: the run's seed.
-      clusterer: the part behind `clustering`.
-      fit: the similarities that beliefs rest on, as of the last refit.
-      refitted: the state just after the last refit; None in that state itself.
-      inherited: in a refit's own state, the clustering from just before it, unless that is
-        the default clusterer's.
+      settings: The loop's parts.
+      inputs: (n, d) the features before any learning.
+      problem: The features as of the last refit, the count and the seed.
+      log: All that was said, and where each refit took effect.
+      fit: What the model made of the last refit. None while it makes the first.
+      per_fit: Results that hold until the next refit, shared by the states up to it.
+      memo: Results that hold for this state alone.
     """
 
-    features: np.ndarray
-    answers: Sequence[Answer]
-    constraints: Constraints
-    seed: int
-    clusterer: Clusterer
-    fit: Fit
-    refitted: "State | None" = None
-    inherited: Clustering | None = None
+    settings: Settings
+    inputs: np.ndarray
+    problem: Problem
+    log: Log
+    fit: Any = None
+    per_fit: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    memo: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
+
+    @property
+    def features(self) -> np.ndarray:
+        return self.problem.features
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.problem.points
+
+    @property
+    def seed(self) -> int:
+        return self.problem.seed
+
+    @property
+    def n_clusters(self) -> int | None:
+        """The number of clusters that the user asked for, if any."""
+        return self.problem.n_clusters
+
+    @property
+    def cluster_count(self) -> int:
+        """`n_clusters`, or else the default model's estimate of it."""
+        return self.n_clusters or int(self.by_default.labels_in_use.size)
+
+    @property
+    def answers(self) -> Sequence[Answer]:
+        """Everything in force, unsure answers and those set aside included."""
+        return self.log.answers
 
     @property
     def n_answers(self) -> int:
         return len(self.answers)
 
     @property
-    def n_clusters(self) -> int | None:
-        """The number of clusters that the user asked for, if any."""
-        return self.constraints.n_clusters
-
-    @property
-    def cluster_count(self) -> int:
-        """`n_clusters`, or else the present estimate of it."""
-        return self.n_clusters or self.beliefs.n_clusters
+    def constraints(self) -> Constraints:
+        """What follows from the standing answers."""
+        return self.log.constraints
 
     @property
     def key(self) -> jax.Array:
@@ -89,25 +165,15 @@ class State:
         """The same as `key`, for code on the host."""
         return np.random.default_rng([self.seed, self.n_answers])
 
-    @property
-    def previous(self) -> Clustering | None:
-        """The clustering at the last refit: a warm start that no later call can have changed."""
-        return self.refitted.clustering if self.refitted else self.inherited
+    @cached
+    def posterior(self) -> Any:
+        """What the model infers from its fit and the answers."""
+        return self.settings.model.infer(self)
 
-    @functools.cached_property
-    def points(self) -> np.ndarray:
-        """The features centred and scaled, as the distance kernels need them."""
-        return self.refitted.points if self.refitted else normalise(self.features)[0]
-
-    @functools.cached_property
-    def beliefs(self) -> Beliefs:
-        """Each item's probable class, whichever clusterer is in use."""
-        return Beliefs(self.fit, self.constraints, self.answers)
-
-    @functools.cached_property
+    @cached
     def clustering(self) -> Clustering:
-        """The clusterer's result, repaired wherever it breaks a standing answer."""
-        result = self.clusterer(self)
+        """The model's result, repaired wherever it breaks a standing answer."""
+        result = self.settings.model.cluster(self)
         result = result if isinstance(result, Clustering) else Clustering(result)
         labels = np.asarray(result.labels)
         if labels.shape != (len(self.features),) or labels.dtype.kind not in "iub":
@@ -117,8 +183,74 @@ class State:
             )
         return result._replace(labels=honour(labels, self.constraints, self.features))
 
-    @functools.cached_property
+    @cached
+    def labels(self) -> np.ndarray:
+        """(n,) the clustering under the numbers that the person knows."""
+        return renumber(self.clustering.labels, self.log.numbers())
+
+    @property
+    def labels_in_use(self) -> np.ndarray:
+        """The clusters' numbers, ascending."""
+        return np.unique(self.labels[self.labels >= 0])
+
+    @cached
+    def named(self) -> dict[int, Name]:
+        """A name follows the item that it was given through, or failing that the number."""
+        named: dict[int, Name] = {}
+        for name in self.log.names:
+            number = name.cluster if name.item == ABSENT else int(self.labels[name.item])
+            if name.name:
+                named[number] = name
+            elif number in named and named[number].item == ABSENT:
+                del named[number]
+        return {number: named[number] for number in self.labels_in_use.tolist() if number in named}
+
+    @cached
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""
-        believed = self.beliefs.labels
-        return confidence(self.beliefs, renumber(self.clustering.labels, believed) == believed)
+        return self.settings.model.confidence(self)
+
+    @property
+    def refitted(self) -> "State":
+        """The state as the last refit saw it."""
+        if "refitted" not in self.per_fit:
+            log = self.log.through(self.log.checkpoint.through if self.log.checkpoint else 0)
+            self.per_fit["refitted"] = dataclasses.replace(self, log=log, per_fit={})
+        return self.per_fit["refitted"]
+
+    @property
+    def previous(self) -> Clustering | None:
+        """The clustering at the last refit, as a warm start."""
+        return None if self.fit is None else self.refitted.clustering
+
+    @property
+    def by_default(self) -> "State":
+        """The same answers under the default model, which is fitted only if a part consults it."""
+        return self.under(methods.find("default", methods.CLUSTERERS, "clusterer"))
+
+    @property
+    def beliefs(self) -> Any:
+        """The default model's posterior, whichever model is in use."""
+        return self.by_default.posterior
+
+    def under(self, model: "Model") -> "State":
+        """The same answers under any model."""
+        if model == self.settings.model:
+            return self
+        if model not in self.memo:
+            settings = dataclasses.replace(self.settings, model=model)
+            if model not in self.per_fit:
+                self.per_fit[model] = self.fitted_afresh(settings)
+            fit = self.per_fit[model]
+            self.memo[model] = dataclasses.replace(self, settings=settings, fit=fit, per_fit={})
+        return self.memo[model]
+
+    def fitted_afresh(self, settings: Settings) -> Any:
+        """A fit to the answers that the last refit saw, made without the refits before it."""
+        model, seen = settings.model, self.refitted.log
+        blank = State(settings, self.inputs, self.problem, Log(seen.n_items, seen.n_clusters))
+        start = dataclasses.replace(blank, fit=model.fit(self.problem, blank), per_fit={})
+        if len(seen.steps) == 1:
+            return start.fit
+        later = dataclasses.replace(start, log=seen, per_fit={"refitted": start})
+        return model.fit(self.problem, later)

@@ -19,7 +19,7 @@ COUNTS = np.array([0, 25, 50, 100])
 WITHOUT: dict[str, dict[str, Any]] = {
     "default method": {},
     "no neighbour graph": {"geometry.similarity:_GRAPH_SHARE": 0.0},
-    "no learned metric": {"loop.active:_FIRST_REFIT": np.inf},
+    "no learned metric": {"loop.core:_FIRST_REFIT": np.inf},
     "no centroids": {"models.default.posterior:_CENTROID_WEIGHT": 0.0},
     "random items": {"models.default.questions:question_scores": lambda k, f, p, favour, s: favour},
     "no merge questions": {"models.default.questions:_merges": lambda beliefs: []},

@@ -58,6 +58,7 @@ def first_classes(collection: data.Collection, count: int) -> data.Collection:
         [collection.ids[row] for row in rows],
         [collection.fingerprints[row] for row in rows],
         classes=collection.classes[rows],
+        kind="array" if collection.frames is None else "media",
         **{content: getattr(collection, content)[rows]},
     )
 

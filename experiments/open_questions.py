@@ -12,7 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import ccjax
-from ccjax.constraints import Constraints
+from ccjax.constraints import Log
 from ccjax.constraints.utility import coherence, informativeness, mean_overlap
 from ccjax.models.constrained import alternating_kmedoids
 from experiments import cycles, runner
@@ -54,8 +54,7 @@ def utility(loop: ccjax.ActiveClusterer) -> dict[str, float]:
         np.array([a[:2] for a in state.constraints.answers if a.same == same], int).reshape(-1, 2)
         for same in (True, False)
     )
-    nothing = Constraints(len(state.features), state.n_clusters)
-    unaided = replace(state, answers=(), constraints=nothing, refitted=None, inherited=None)
+    unaided = replace(state, log=Log(len(state.features), state.n_clusters), fit=None)
     return {
         "informativeness": informativeness(
             alternating_kmedoids(unaided).labels, must_link, cannot_link

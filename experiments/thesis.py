@@ -26,7 +26,7 @@ def get_config(quick: bool) -> ConfigDict:
 
 def restarted(state: State) -> Clustering:
     """Another reading of the thesis: each cycle's k-medoids starts from new random medoids."""
-    return alternating_kmedoids(replace(state, inherited=None))
+    return alternating_kmedoids(replace(state, fit=None))
 
 
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:

@@ -1,3 +1,7 @@
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,3 +19,20 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Runs a script, in a folder, under the release that wrote workdirs of format 1."""
+    code = tmp_path_factory.mktemp("released")
+    archive = ["git", "-C", Path(__file__).parents[1], "archive", "f726f82"]
+    if not shutil.which("git") or (tar := subprocess.run(archive, capture_output=True)).returncode:
+        pytest.skip("this checkout does not have the project's history")
+    subprocess.run(["tar", "-x", "-C", code], input=tar.stdout, check=True)
+
+    def run(folder, *arguments):
+        environment = os.environ | {"PYTHONPATH": str(code), "CCJAX_CACHE": str(folder / "cache")}
+        subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
+
+    run.code = code
+    return run

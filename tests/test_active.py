@@ -202,11 +202,11 @@ def test_the_wanted_grouping_wins_over_the_obvious_one():
 def test_cluster_numbers_stay_and_a_moved_item_stays_moved():
     X, y = blobs()
     clusterer = ActiveClusterer(X, 3)
-    clusterer.keep_numbers(np.array([7, 3, 5])[y])
+    numbers = np.array([clusterer.labels()[y == kind][0] for kind in range(3)])
     moved, host = np.flatnonzero(y == 0)[0], np.flatnonzero(y == 1)[0]
     clusterer.run(truthful(y), 5).tell(moved, host, True, certain=True)
     y[moved] = 1
-    np.testing.assert_array_equal(clusterer.run(truthful(y), 40).labels(), np.array([7, 3, 5])[y])
+    np.testing.assert_array_equal(clusterer.run(truthful(y), 40).labels(), numbers[y])
 
 
 def test_given_pairs_teach_the_items_that_they_do_not_mention():
@@ -308,6 +308,8 @@ def test_with_an_executor_asking_goes_on_while_a_refit_waits():
         finally:
             release.set_result(X[:, :2])
         executor.submit(int).result()
+        assert clusterer.state.features.shape == X.shape
+        assert clusterer.refresh()
         assert clusterer.state.features.shape == (120, 2)
         assert clusterer.state.n_answers == 8
         assert_honoured(clusterer)

@@ -7,7 +7,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "third_party/README.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/estimators.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/architecture.md", "docs/estimators.md"]
+)
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ccjax import Session, data, main, metrics
 from ccjax import config as configs
-from ccjax import data, main, metrics
 from ccjax.commands import default_workdir, simulate
 from tests.encoders.tiny import tinted_clips, write_encoder
 
@@ -144,26 +144,20 @@ def test_a_config_run_leaves_labels_in_the_datas_order_with_scores_and_a_report(
     assert "Quality against questions" in Path("blobs.ccjax/report.html").read_text()
 
 
-def test_the_loop_sees_shuffled_items_and_no_answer_about_an_unlabelled_one(monkeypatch):
-    loops, build = [], simulate.ActiveClusterer
-
-    def spy(features, *arguments, **parts):
-        loops.append((features, build(features, *arguments, **parts)))
-        return loops[-1][1]
-
-    monkeypatch.setattr(simulate, "ActiveClusterer", spy)
+def test_the_loop_sees_shuffled_items_and_no_answer_about_an_unlabelled_one():
     features, classes = blobs()
     config = configs.get_config()
     config.n_clusters, config.budget = 3, 25
     names = np.where(np.arange(90) % 4 == 0, "", classes.astype(str))
-    result = simulate.simulate(dataclasses.replace(data.load(features), classes=names), config)
-
-    ((seen, loop),) = loops
-    order = np.array([features.tolist().index(row) for row in seen.tolist()])
-    assert sorted(order) == list(range(90)) and abs(np.corrcoef(order, range(90))[0, 1]) < 0.3
-    np.testing.assert_array_equal(result.labels[order], loop.labels())
-    for answer in loop.answers:
-        assert (answer.same is None) == ("" in names[order[[answer.i, answer.j]]])
+    collection = dataclasses.replace(data.load(features), classes=names)
+    result = simulate.simulate(collection, config, Path("work"))
+    with Session(features, "work", config) as session:
+        view = session.overview()
+    assert abs(np.corrcoef(view.item_of, range(90))[0, 1]) < 0.3
+    np.testing.assert_array_equal(result.labels, view.labels)
+    assert len(view.entries) == 25
+    for answer in (entry.answer for entry in view.entries):
+        assert (answer.same is None) == ("" in names[[answer.i, answer.j]])
 
 
 def test_images_go_through_decode_a_learning_run_and_embed(tmp_path):

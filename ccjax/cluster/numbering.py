@@ -8,12 +8,16 @@ def renumber(labels: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
     """Gives each cluster the number of the earlier cluster that it overlaps most.
 
     Args:
-      labels: (n,) clusters under any numbers.
+      labels: (n,) clusters under any numbers; -1, which stays, for items of no kind.
       earlier: (n,) the numbers to keep, negative for items that had none.
 
     Returns:
       (n,) labels. New clusters take the lowest numbers that `earlier` does not use.
     """
+    if (stray := labels < 0).any():
+        numbers = np.full(len(labels), -1)
+        numbers[~stray] = renumber(labels[~stray], None if earlier is None else earlier[~stray])
+        return numbers
     clusters = np.unique(labels, return_inverse=True)[1]
     if earlier is None or (earlier < 0).all():
         return clusters

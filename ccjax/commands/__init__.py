@@ -4,8 +4,13 @@ A module has `run(config, **options)`. `ccjax.main.COMMANDS` says which argument
 its options; DATA, and the flags that stand for settings, arrive inside `config`.
 """
 
+import functools
 import re
 from pathlib import Path
+
+from ccjax.base.lazy import submodule
+
+__getattr__ = functools.partial(submodule, __name__)
 
 
 def default_workdir(source: str) -> Path:

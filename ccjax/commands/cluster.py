@@ -7,39 +7,32 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from ccjax import data, results
+from ccjax import data
 from ccjax.base.errors import InconsistentConstraints
+from ccjax.base.files import refuse_overwriting
 from ccjax.config import data_settings
 from ccjax.constraints import contract
 from ccjax.estimators.base import Pairs, feasible_links
-from ccjax.workdir import Session, corrections
-
-Known = tuple[list[tuple[int, int, bool]], dict[int, str]]
+from ccjax.report.export import write_view
+from ccjax.workdir import Session, known
 
 
 def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | None) -> None:
     """Writes `id,cluster,name,confidence` to `out`. Constraints that clash are refused."""
-    results.refuse_overwriting(out, config.data.source, constraints, labels)
+    refuse_overwriting(out, config.data.source, config.encoder.name, constraints, labels)
     collection = data.load(**data_settings(config))
-    pairs, classes = read_known(collection.ids, constraints, labels)
-    implied = [answer[:3] for answer in corrections.label_links(classes)[0]]
+    pairs = data.read_pairs(constraints, collection.ids) if constraints else []
+    classes = data.read_labels(labels, collection.ids) if labels else {}
+    implied = [answer[:3] for answer in known.label_links(classes)]
     _refuse_clashes(collection.ids, [*pairs, *implied], config.n_clusters)
     with Session(collection, None, config) as session:
         session.add_known(pairs, classes, certain=True)
         view = session.overview()
-    results.write_labels(out, collection.ids, view.labels, view.confidence, view.names)
+    write_view(out, view)
     note = "" if config.n_clusters else " (an estimate; --k sets the number)"
     if config.n_clusters and len(view.clusters) < config.n_clusters:
         note = f" (they do not fall into the {config.n_clusters} of --k)"
     print(f"Put {len(collection):,} items into {len(view.clusters)} clusters{note}: {out}")
-
-
-def read_known(ids: Sequence[str], constraints: Path | None, labels: Path | None) -> Known:
-    """The pairs and labels in the files that were given."""
-    return (
-        data.read_pairs(constraints, ids) if constraints else [],
-        data.read_labels(labels, ids) if labels else {},
-    )
 
 
 def _refuse_clashes(ids: Sequence[str], pairs: Sequence[tuple], n_clusters: int | None) -> None:

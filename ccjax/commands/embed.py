@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 
 from ccjax import data
 from ccjax.base.errors import InputError
-from ccjax.base.files import replacing
+from ccjax.base.files import refuse_overwriting, replacing
 from ccjax.config import data_settings
 from ccjax.learn import FineTuner
 
@@ -25,8 +25,7 @@ def run(config: ConfigDict, out: Path, weights: Path | None) -> None:
     """
     if out.suffix.lower() != ".npz":
         raise InputError(f"--out must end in .npz, and {out} does not.")
-    if out.resolve() == Path(config.data.source).expanduser().resolve():
-        raise InputError(f"--out would overwrite the data, {out}.")
+    refuse_overwriting(out, config.data.source, weights)
     collection = data.load(**data_settings(config))
     config.learn.depth = "off"
     tuner = FineTuner(collection, config)

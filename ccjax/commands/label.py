@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
-from ccjax.commands.cluster import read_known
 from ccjax.commands.terminal import converse
 from ccjax.web import Server
 from ccjax.workdir import Session
@@ -29,6 +28,7 @@ def run(
     terminal: bool,
     constraints: Path | None,
     labels: Path | None,
+    follow: str | None,
 ) -> None:
     """Asks until the person stops, and says how to go on."""
     source = config.data.source
@@ -42,10 +42,17 @@ def run(
     ):
         # Piped answers come without thinking time, and should give the same result each time.
         background = not terminal or sys.stdin.isatty()
-        session = Session(source, workdir, config, background=background)
+        session = Session(
+            source,
+            workdir,
+            config,
+            constraints=constraints,
+            labels=labels,
+            follow=follow,
+            background=background,
+        )
         previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            session.add_known(*read_known(session.collection.ids, constraints, labels))
             progress = session.progress()
             resumed = f", with {progress.n_answers:,} answers so far" if progress.n_answers else ""
             _log.info("The work is saved in %s%s.", workdir, resumed)

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from ccjax import results
+from ccjax.base.files import refuse_overwriting
+from ccjax.report.export import write_labels
+from ccjax.workdir import reading
 
 
 def run(config: ConfigDict, workdir: Path, out: Path) -> None:
     """Writes `id,cluster,name,confidence` for the new data, with the workdir's own encoder."""
-    results.refuse_overwriting(out, config.data.source, workdir / "work.db")
-    prediction = results.predict(workdir, config.data.source, id_column=config.data.id_column)
-    results.write_labels(out, *prediction)
+    refuse_overwriting(out, config.data.source, *reading.inputs(workdir))
+    prediction = reading.predict(workdir, config.data.source, id_column=config.data.id_column)
+    write_labels(out, *prediction)
     print(f"Put {len(prediction.ids):,} items into the clusters of {workdir}: {out}")

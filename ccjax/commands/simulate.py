@@ -1,21 +1,26 @@
 """The config run: the loop, with the data's true labels answering in place of a person."""
 
+import contextlib
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax import data, methods, metrics, report
-from ccjax.base import progress
+from ccjax import data, metrics, report
+from ccjax.base import files, progress
 from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
 from ccjax.learn import FineTuner
-from ccjax.loop.active import ActiveClusterer
-from ccjax.results import write_labels
+from ccjax.report.export import write_labels
+from ccjax.workdir import Session, store
 
 _WEIGHTS = "weights.safetensors"
+_FILES = ("labels.csv", "metrics.csv", "report.html", _WEIGHTS)
+_ORACLE = "the true labels"
 
 
 class Simulation(NamedTuple):
@@ -40,11 +45,13 @@ class Simulation(NamedTuple):
     tuner: FineTuner
 
 
-def simulate(collection: data.Collection, config: ConfigDict) -> Simulation:
+def simulate(
+    collection: data.Collection, config: ConfigDict, workdir: Path | None = None
+) -> Simulation:
     """Asks up to `config.budget` questions, and answers them from `collection.classes`.
 
-    An item without a class gets "unsure" and is left out of the scores. The loop sees the items
-    shuffled by the seed, since files often come sorted by class.
+    An item without a class gets "unsure" and is left out of the scores. With a `workdir`, the
+    work is saved there as a person's would be, in place of an earlier run's.
     """
     known = metrics.has_class(collection.classes, len(collection))
     if collection.classes is None or not known.any():
@@ -53,59 +60,57 @@ def simulate(collection: data.Collection, config: ConfigDict) -> Simulation:
             " --label_column, put media in a folder per class, or add an array y to a .npz."
             " To answer yourself, use ccjax label."
         )
-    order = np.random.default_rng(config.seed).permutation(len(collection))
-    classes, known = collection.classes[order], known[order]
-
-    method = configs.method_of(config)
-    # A mistyped name should fail now, and not after minutes of embedding.
-    selector = methods.find(method.selector, methods.SELECTORS, "selector")
-    cluster_fn = methods.find(method.clusterer, methods.CLUSTERERS, "clusterer")
-    tuner = FineTuner(collection, config, order)
-    before = tuner.features()
-    clusterer = ActiveClusterer(
-        before,
-        config.n_clusters,
-        config.seed,
-        selector=selector,
-        clusterer=cluster_fn,
-        learner=method.learner or tuner,
-        cycle=method.cycle,
-    )
-    unlearned = clusterer.state.features
-    curve = {}
-    answered = np.zeros(len(order), bool)
-    for count in progress.bar("Asking", range(config.budget + 1), unit="question"):
-        pair = clusterer.ask() if count < config.budget else None
-        if pair is None or count % (10 if count < 100 else 50) == 0:
-            curve[count] = metrics.score(classes[known], clusterer.labels()[known])
-        if pair is None:
-            break
-        i, j = pair
-        answered[[i, j]] = True
-        clusterer.tell(i, j, bool(classes[i] == classes[j]) if known[i] and known[j] else None)
-
-    back = np.argsort(order)
-    # Only the default clusterer works under the loop's own linear metric.
-    after = clusterer.embedding() if method.clusterer == "default" else clusterer.state.features
+    if workdir:
+        _clear(workdir)
+    classes, curve = collection.classes, {}
+    answered = np.zeros(len(collection), bool)
+    with Session(collection, workdir, config) as session:
+        for count in progress.bar("Asking", range(config.budget + 1), unit="question"):
+            pair = session.ask() if count < config.budget else None
+            if pair is None or count % (10 if count < 100 else 50) == 0:
+                curve[count] = metrics.score(classes[known], session.labels()[known])
+            if pair is None:
+                break
+            i, j = pair
+            answered[[i, j]] = True
+            same = bool(classes[i] == classes[j]) if known[i] and known[j] else None
+            session.tell(i, j, same, source=_ORACLE)
+        view, tuner = session.overview(), session.tuner
+    before, after = view.state.inputs, view.state.settings.model.embed(view.state)
+    learned = None if after is before else after[view.rows]
     return Simulation(
-        clusterer.labels()[back],
-        clusterer.confidence()[back],
-        curve,
-        before[back],
-        None if after is unlearned else after[back],
-        answered[back],
-        tuner,
+        view.labels, view.confidence, curve, before[view.rows], learned, answered, tuner
     )
 
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     """Simulates, and leaves the labels, scores, report and any learned weights in `workdir`."""
-    settings = configs.data_settings(config)
+    collection = data.load(**configs.data_settings(config))
     workdir = workdir or default_workdir(config.data.source)
-    collection = data.load(**settings)
+    if jax.process_index():  # Every host runs the whole loop, and the first keeps the result.
+        simulate(collection, config)
+        return
     workdir.mkdir(parents=True, exist_ok=True)  # If this fails, it should do so before the work.
-    result = simulate(collection, config)
+    with files.claiming(workdir, _FILES, config.data.source):
+        result = simulate(collection, config, workdir / store.RUN)
+        _write(workdir, result, collection, config)
 
+
+def _clear(folder: Path) -> None:
+    """Deletes an earlier run's work, unless anyone else has had a hand in it."""
+    if not (folder / store.DATABASE).exists():
+        return
+    with contextlib.closing(store.Store(folder)) as earlier:
+        if any(step.source != _ORACLE for step in earlier.steps()[1:]):
+            raise InputError(f"{folder} holds a person's answers. Choose another --workdir.")
+    shutil.rmtree(folder / store.HISTORY, ignore_errors=True)
+    for name in (store.FEATURES, store.WEIGHTS, store.DATABASE):
+        (folder / name).unlink(missing_ok=True)
+
+
+def _write(
+    workdir: Path, result: Simulation, collection: data.Collection, config: ConfigDict
+) -> None:
     write_labels(workdir / "labels.csv", collection.ids, result.labels, result.confidence, {})
     data.write_csv(
         workdir / "metrics.csv",

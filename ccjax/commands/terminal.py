@@ -3,7 +3,8 @@
 import shutil
 
 from ccjax.base.errors import InputError
-from ccjax.data.compare import as_table, differences
+from ccjax.data import kinds
+from ccjax.data.compare import differences
 from ccjax.workdir import Session
 
 _PROMPT = "Same kind? [y]es, [n]o, [s] unsure, [u]ndo, [q]uit: "
@@ -57,9 +58,9 @@ def _read_reply() -> str:
 
 
 def _describe(session: Session, i: int, j: int) -> str:
-    collection = session.collection
-    lines = [f"  {side}: {_printable(collection.ids[item])}" for side, item in (("A", i), ("B", j))]
-    if table := as_table(collection):
+    collection, look = session.collection, kinds.look(session.collection)
+    lines = [f"  {side}: {_printable(look.captions[item])}" for side, item in (("A", i), ("B", j))]
+    if table := look.table:
         rows = [
             *zip(
                 table.header, table.row(i), table.row(j), differences(collection, i, j), strict=True

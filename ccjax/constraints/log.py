@@ -1,115 +1,236 @@
-"""The record of all answers, and which of them stand when they conflict."""
+"""The log: all that was said, step by step. Everything else follows from it."""
 
 import copy
-import math
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ccjax.base.caching import cached
 from ccjax.constraints.answers import Answer
-from ccjax.constraints.closure import Constraints, Contradiction
+from ccjax.constraints.closure import Constraints
+from ccjax.constraints.conflicts import Resolver
 
-# How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
-_MOST_SUSPECTS = 8
-# Elimination among k classes rests on about k² / 2 answers, and on k being right. With more
-# classes than this, it is trusted only until the first conflict.
-_FEW_CLASSES = 3
+ABSENT = -1
+UNNUMBERED = -2
 
 
-class AnswerLog:
-    """Answers in the order given. The constraints are a function of this sequence alone.
-
-    A conflict never raises. The log sets aside the answers of least total strength that resolve
-    it, and takes them back if later answers side with them.
+class Entry(NamedTuple):
+    """An answer in the log.
 
     Attributes:
-      answers: everything said, unsure answers included.
-      constraints: what follows from the standing answers.
+      number: Never that of another entry, even after an undo.
+      origin: The kind of step that made it.
+      inherited: It was given about an item that has gone, and another of that kind stands in. It
+        constrains the clusters, but must not be shown.
     """
 
-    def __init__(self, n_items: int, n_clusters: int | None = None) -> None:
-        self.answers: list[Answer] = []
-        self.constraints = Constraints(n_items, n_clusters)
-        # The positions set aside after 0, 1, 2, ... answers, so that undo needs no search.
-        self._aside: list[frozenset[int]] = [frozenset()]
-        self._first_conflict: float = math.inf
+    number: int
+    origin: str
+    answer: Answer
+    inherited: bool = False
 
-    def set_aside(self) -> list[Answer]:
-        return [self.answers[position] for position in sorted(self._aside[-1])]
 
-    def append(self, answer: Answer) -> None:
-        self.answers.append(answer)
-        self._aside.append(self._aside[-1])
-        if answer.same is not None:
-            try:
-                self.constraints.add(answer)
-            except Contradiction:
-                self._first_conflict = min(self._first_conflict, len(self.answers) - 1)
-                self._aside[-1] = self._resolve()
-                self.constraints, _ = self._admit(self._standing())
+class Name(NamedTuple):
+    """A name for the cluster that holds `item`, which then had the number `cluster`."""
 
-    def truncate(self, length: int) -> None:
-        """Forgets all but the first `length` answers."""
-        if length < len(self.answers):
-            del self.answers[length:], self._aside[length + 1 :]
-            if length <= self._first_conflict:
-                self._first_conflict = math.inf
-            self.constraints, _ = self._admit(self._standing())
+    item: int
+    cluster: int
+    name: str
 
-    def objections(self, answer: Answer) -> list[Answer]:
-        """The standing answers that together contradict `answer`; none if it fits."""
-        return _objections(self.constraints.copy(), answer)
 
-    def copy(self) -> "AnswerLog":
+@dataclasses.dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """What a refit found, in a form that is small enough to keep.
+
+    Attributes:
+      through: The last step that it knew of. One in the background takes effect after a later one.
+      n_answers: How many answers were in force then.
+      weights: The learner's, or None before it has any.
+      basis: Identifies the features and settings that `parameters` are valid for.
+      parameters: The model's.
+    """
+
+    through: int
+    n_answers: int
+    weights: Any = None
+    basis: str = ""
+    parameters: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """What one undo takes back.
+
+    Attributes:
+      origin: The kind of step: "answer", "known", or a correction such as "move".
+      summary: What it did, in a few words.
+      answers: The answers that it added.
+      withdrawn: The numbers of the entries that it took back.
+      names: The names that it gave. An empty one clears the item's earlier name.
+      source: Who spoke, if not a person: a file's name, or the oracle of a config run.
+      number: Never that of another step.
+      first_entry: The number of its first answer. The others count on.
+      moves: (2, m) the followed items whose cluster's number changed, and their new numbers.
+      checkpoint: The refit that took effect after it, if any.
+    """
+
+    origin: str = "answer"
+    summary: str = ""
+    answers: Sequence[Answer] = ()
+    withdrawn: Sequence[int] = ()
+    names: Sequence[Name] = ()
+    source: str = ""
+    number: int = 0
+    first_entry: int = 0
+    moves: np.ndarray = dataclasses.field(
+        default_factory=lambda: np.empty((2, 0), int), compare=False, repr=False
+    )
+    checkpoint: Checkpoint | None = dataclasses.field(default=None, compare=False, repr=False)
+
+    @cached
+    def entries(self) -> list[Entry]:
+        return [Entry(self.first_entry + at, self.origin, a) for at, a in enumerate(self.answers)]
+
+    def about(self, items: np.ndarray) -> "Step":
+        """The same step, with `items[i]` in place of each item i."""
+        return dataclasses.replace(
+            self,
+            answers=tuple(answer.about(items) for answer in self.answers),
+            names=tuple(name._replace(item=int(items[name.item])) for name in self.names),
+            moves=np.stack([items[self.moves[0]], self.moves[1]]),
+        )
+
+
+class Log:
+    """A sequence of steps, and what is in force after them. It never changes.
+
+    Args:
+      n_items: Items from this number on have gone, or have not come in yet. Steps keep them.
+      n_clusters: The number of classes, if known.
+      steps: The first is the start, which cannot be undone.
+      counters: The next step's number and the next entry's.
+      like: A log that begins alike, whose conflicts need not be resolved again.
+
+    Attributes:
+      entries: The answers in force, oldest first, unsure ones and those set aside included.
+      answers: The same, without their numbers.
+      resolver: Knows which of them stand.
+    """
+
+    def __init__(
+        self,
+        n_items: int,
+        n_clusters: int | None = None,
+        steps: Sequence[Step] = (Step("start"),),
+        counters: tuple[int, int] = (1, 1),
+        like: "Log | None" = None,
+    ) -> None:
+        self.n_items, self.n_clusters = n_items, n_clusters
+        self.steps, self.counters = tuple(steps), counters
+        withdrawn = {number for step in steps for number in step.withdrawn}
+        said = [e for step in steps for e in step.entries if e.number not in withdrawn]
+        self._heirs = _heirs([e.answer for e in said if not self._is_here(e.answer)], n_items)
+        self.entries = tuple(self._in_force(said))
+        self.answers = tuple(entry.answer for entry in self.entries)
+        resolver = like.resolver if like else Resolver(n_items, n_clusters)
+        self.resolver: Resolver = resolver.for_answers(self.answers)
+
+    @property
+    def constraints(self) -> Constraints:
+        """What follows from the standing answers."""
+        return self.resolver.constraints
+
+    @cached
+    def set_aside(self) -> list[Entry]:
+        """The entries that lost a conflict."""
+        return [self.entries[position] for position in self.resolver.losers]
+
+    @cached
+    def names(self) -> list[Name]:
+        """Each item's latest name, oldest first. The item is `ABSENT` if it left no heir."""
+        latest: dict[int, Name] = {}
+        for name in (name for step in self.steps for name in step.names):
+            item = self._heirs.get(name.item, name.item)
+            latest.pop(item, None)
+            latest[item] = name._replace(item=item if item < self.n_items else ABSENT)
+        return list(latest.values())
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        """The refit in effect."""
+        return next((step.checkpoint for step in self.steps[::-1] if step.checkpoint), None)
+
+    @property
+    def weights(self) -> Any:
+        """The learner's weights in effect, if any."""
+        return self.checkpoint.weights if self.checkpoint else None
+
+    @property
+    def last_step(self) -> Step | None:
+        """What undo takes back. It passes over steps whose answers are all out of sight."""
+        for step in self.steps[:0:-1]:
+            if not step.answers or any(map(self._is_here, step.answers)):
+                return step
+        return None
+
+    def numbers(self, through: int | None = None) -> np.ndarray:
+        """(n,) cluster numbers after a step, by default the last; `UNNUMBERED` if not followed."""
+        steps = (step for step in self.steps if through is None or step.number <= through)
+        items, moved_to = np.hstack([step.moves for step in steps])
+        numbers, here = np.full(self.n_items, UNNUMBERED), items < self.n_items
+        numbers[items[here]] = moved_to[here]
+        return numbers
+
+    def plus(self, *steps: Step) -> "Log":
+        """The log with more steps, which get their numbers here."""
+        numbered, (number, first_entry) = [], self.counters
+        for step in steps:
+            numbered.append(dataclasses.replace(step, number=number, first_entry=first_entry))
+            number, first_entry = number + 1, first_entry + len(step.answers)
+        return self._of([*self.steps, *numbered], (number, first_entry))
+
+    def minus(self, undone: Step) -> "Log":
+        """The log without a step, and without the refits that knew of it."""
+        at = [step.number for step in self.steps].index(undone.number)
+        later = (dataclasses.replace(step, checkpoint=None) for step in self.steps[at + 1 :])
+        return self._of([*self.steps[:at], *later], self.counters)
+
+    def through(self, number: int) -> "Log":
+        """The log as it was after a step."""
+        return self._of([step for step in self.steps if step.number <= number], self.counters)
+
+    def amended(self, **outcome: Any) -> "Log":
+        """The log with other `moves` or another `checkpoint` in its last step."""
         other = copy.copy(self)
-        other.answers, other._aside = self.answers.copy(), self._aside.copy()
-        other.constraints = self.constraints.copy()
+        other.steps = (*self.steps[:-1], dataclasses.replace(self.steps[-1], **outcome))
         return other
 
-    def _standing(self) -> list[int]:
-        return [
-            position
-            for position, answer in enumerate(self.answers)
-            if answer.same is not None and position not in self._aside[-1]
-        ]
+    def _of(self, steps: Sequence[Step], counters: tuple[int, int]) -> "Log":
+        return Log(self.n_items, self.n_clusters, steps, counters, like=self)
 
-    def _resolve(self) -> frozenset[int]:
-        """Tries each suspect as the mistake, by admitting it last, and keeps the cheapest."""
-        *standing, newest = self._standing()
-        objections = _objections(self._admit(standing)[0], self.answers[newest])
-        involved = [newest, *(p for p in standing if self.answers[p] in objections)]
-        suspects = sorted(involved, key=lambda position: self._cost([position]))[:_MOST_SUSPECTS]
-        retried = sorted(self._aside[-1], key=lambda position: -self.answers[position].strength)
-        order = [newest, *standing, *retried]
-        # Certain answers go in first, and a later one overrules an earlier one.
-        certain = sorted((p for p in order if self.answers[p].certain), reverse=True)
-        outcomes = (
-            self._admit(dict.fromkeys([*certain, *(p for p in order if p != suspect), suspect]))
-            for suspect in suspects
-        )
-        return min((refused for _, refused in outcomes), key=self._cost)
+    def _is_here(self, answer: Answer) -> bool:
+        return answer.i < self.n_items and answer.j < self.n_items
 
-    def _admit(self, positions: Iterable[int]) -> tuple[Constraints, frozenset[int]]:
-        """Adds answers in the given order, and returns the positions of those that do not fit."""
-        k = self.constraints.n_clusters
-        by_elimination = self._first_conflict == math.inf or (k or 0) <= _FEW_CLASSES
-        constraints = Constraints(self.constraints.n_items, k, by_elimination=by_elimination)
-        refused = set()
-        for position in positions:
-            try:
-                constraints.add(self.answers[position])
-            except Contradiction:
-                refused.add(position)
-        return constraints, frozenset(refused)
-
-    def _cost(self, positions: Iterable[int]) -> tuple[int, float]:
-        """What setting these answers aside loses: certain answers first, then strength."""
-        answers = [self.answers[position] for position in positions]
-        return sum(a.certain for a in answers), sum(a.strength for a in answers)
+    def _in_force(self, said: Sequence[Entry]) -> Iterator[Entry]:
+        for entry in said:
+            if self._is_here(answer := entry.answer):
+                yield entry
+            elif answer.same is not None:
+                i, j = (self._heirs.get(item, item) for item in (answer.i, answer.j))
+                if i != j and self._is_here(answer := answer._replace(i=i, j=j)):
+                    yield entry._replace(answer=answer, inherited=True)
 
 
-def _objections(constraints: Constraints, answer: Answer) -> list[Answer]:
-    """Adds `answer` if it fits, and otherwise returns the answers that rule it out."""
-    try:
-        constraints.add(answer)
-    except Contradiction as clash:
-        return clash.answers
-    return []
+def _heirs(answers: Sequence[Answer], n_items: int) -> dict[int, int]:
+    """For each item that has gone, the present one that is most surely of its kind."""
+    links = sorted((a for a in answers if a.same), key=lambda a: (not a.certain, -a.strength))
+    heirs: dict[int, int] = {}
+    n_found = -1
+    while n_found < len(heirs):  # Each pass reaches one link further into those that have gone.
+        n_found = len(heirs)
+        for gone, other in (ends for a in links for ends in ((a.i, a.j), (a.j, a.i))):
+            if gone >= n_items > (heir := heirs.get(other, other)):
+                heirs.setdefault(gone, heir)
+    return heirs

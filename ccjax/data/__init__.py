@@ -6,14 +6,13 @@ from ccjax.data.constraint_files import read_labels, read_pairs
 from ccjax.data.frame_cache import FrameCache, cache_dir
 from ccjax.data.portable import save_frames
 from ccjax.data.sheets import write_csv
-from ccjax.data.sources import is_media_folder, load
+from ccjax.data.sources import load
 
 __all__ = [
     "Collection",
     "FrameCache",
     "TableEncoding",
     "cache_dir",
-    "is_media_folder",
     "load",
     "read_labels",
     "read_pairs",

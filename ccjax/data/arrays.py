@@ -81,6 +81,7 @@ def from_arrays(
         features,
         frames,
         classes=y,
+        kind="array" if frames is None else "media",
         lasting_ids=names != row_numbers(len(names)),
         files=None if ids is None else _find_files(ids.astype(str).tolist(), folder),
     )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Collection:
       header: The names of a table's columns, without its label column.
       cells: (n, len(header)) text, as the table spells it.
       encoding: How a table's columns became features.
+      kind: The name in `ccjax.data.kinds.KINDS` that says how the items are embedded and shown.
+      decode: If the frames are filled in on demand: fills some, and returns the readable ones.
     """
 
     ids: list[str]
@@ -41,6 +43,8 @@ class Collection:
     header: list[str] | None = None
     cells: np.ndarray | None = None
     encoding: TableEncoding | None = None
+    kind: str = "array"
+    decode: Callable[[np.ndarray], Sequence[int]] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -7,6 +7,7 @@ import logging
 import math
 import os
 import shutil
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -44,12 +45,24 @@ def spell_size(n_bytes: int) -> str:
     return f"{n_bytes / 1e9:.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.1f} MB"
 
 
+def _is_claimed(place: Path) -> bool:
+    """Whether a run is using a tensor. Claims that nobody holds are removed."""
+    is_claimed = False
+    for path in place.glob("*.lock"):
+        try:
+            filelock.FileLock(path).acquire(blocking=False).lock.release()
+            path.unlink(missing_ok=True)
+        except filelock.Timeout:
+            is_claimed = True
+    return is_claimed
+
+
 class FrameCache:
     """The frames of a folder's media, decoded on demand and in any order.
 
     The tensor has a row per file, and a flag per row that is set once the row is on disk, so an
     interrupted run loses one batch at most. When the folder changes, a new tensor takes over the
-    old one's rows by fingerprint.
+    old one's rows by fingerprint. The old one is deleted once no process is filling it.
 
     Attributes:
       files: The media, sorted by id, without those that an earlier run could not read.
@@ -78,7 +91,7 @@ class FrameCache:
 
     def fill(self, rows: Iterable[int]) -> list[int]:
         """Decodes those of `rows` that are missing, and returns the ones that are readable."""
-        rows = list(rows)
+        rows = list(map(int, rows))
         missing = [row for row in rows if not self._done[row]]
         with (
             concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool,
@@ -110,6 +123,8 @@ class FrameCache:
             frames=self.frames,
             classes=folders.folder_classes(ids),
             files=[file.path for file in self.files],
+            kind="media",
+            decode=None if self._done.all() else self.fill,
         )
 
     def _open(self) -> None:
@@ -130,6 +145,12 @@ class FrameCache:
                 np.save(self._place / "done.npy", np.zeros(len(self.files), bool))
                 with replacing(self._place / "rows.json") as draft:
                     draft.write_text(listing)
+            # Held for as long as this object lives.
+            self._claim = filelock.FileLock(
+                self._place / f"{uuid.uuid4().hex}.lock", thread_local=False
+            )
+            _is_claimed(self._place)  # Clears away the claims of runs that have ended.
+            self._claim.acquire()
             self.frames = np.load(self._place / "frames.npy", mmap_mode="r")
             self._done = np.load(self._place / "done.npy", mmap_mode="r+")
             missing_bytes = int((~self._done).sum()) * self.frames[0].nbytes
@@ -148,8 +169,9 @@ class FrameCache:
                 for row, fingerprint in enumerate(fingerprints)
                 if fingerprint in old_row and not self._done[row]
             )
-            (other / "rows.json").unlink()
-        shutil.rmtree(other, ignore_errors=True)
+        if not _is_claimed(other):
+            (other / "rows.json").unlink(missing_ok=True)
+            shutil.rmtree(other, ignore_errors=True)
 
     def _store(self, decoded: Iterable[tuple[int, np.ndarray]]) -> None:
         """Writes through a file, as a full disk kills a process that writes through a map."""

@@ -20,6 +20,8 @@ def save_frames(collection: Collection, out_dir: str | Path) -> None:
     if collection.frames is None:
         raise InputError("Only images and videos have frames to save; this data has features.")
     folder = Path(out_dir)
+    if (folder / "frames.npy").exists() and not (folder / INDEX).exists():
+        raise InputError(f"ccjax did not write {folder / 'frames.npy'}. Choose another --out.")
     require_space(folder, collection.frames.nbytes, "The frames")
     index = {
         "version": _VERSION,
@@ -30,7 +32,8 @@ def save_frames(collection: Collection, out_dir: str | Path) -> None:
     with replacing(folder / INDEX) as index_draft, replacing(folder / "frames.npy") as draft:
         np.save(draft, collection.frames)
         index_draft.write_text(json.dumps(index))
-        (folder / INDEX).unlink(missing_ok=True)  # Old ids must never describe new frames.
+        # Old ids must never describe new frames, and the folder must stay recognisable as ours.
+        (folder / INDEX).write_text("{}")
 
 
 def load_frames(folder: Path) -> Collection:
@@ -45,4 +48,6 @@ def load_frames(folder: Path) -> Collection:
         classes = None if index["classes"] is None else np.array(index["classes"])
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise InputError(f"Cannot read the frames in {folder}: {error}.") from error
-    return Collection(index["ids"], index["fingerprints"], frames=frames, classes=classes)
+    return Collection(
+        index["ids"], index["fingerprints"], frames=frames, classes=classes, kind="media"
+    )

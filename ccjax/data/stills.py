@@ -12,11 +12,6 @@ def pixels(collection: Collection) -> np.ndarray | None:
     return collection.pictures if collection.frames is None else collection.frames
 
 
-def any_exist(collection: Collection) -> bool:
-    """Whether any item has a picture."""
-    return pixels(collection) is not None or collection.files is not None
-
-
 def exists(collection: Collection, item: int) -> bool:
     """Whether `still` has anything to show."""
     return pixels(collection) is not None or bool(collection.files and collection.files[item])

@@ -16,6 +16,7 @@ from ccjax.encoders.encoder import Encoder, activate, pool
 
 _log = logging.getLogger(__name__)
 
+_CHUNK_FRAMES = 64
 _FORMAT = 2  # Raise it when the same frames and weights come to give other features.
 
 
@@ -27,6 +28,8 @@ class Embedder:
     ) -> None:
         """Opens the caches in `folder` for (n, T, H, W, 3) uint8 frames and their fingerprints."""
         self.encoder, self.frames = encoder, frames
+        self.fingerprint = f"encoder {encoder.fingerprint}"
+        self.chunk_size = max(_CHUNK_FRAMES // frames.shape[1], 1)
         self._folder, self._space_checked = folder, False
         self._keys = np.asarray(fingerprints, str)
         self._shape = (frames.shape[1], *encoder.activation_shape)
@@ -40,6 +43,10 @@ class Embedder:
     def activation_bytes(self) -> int:
         """The disk space that the activations of all items take."""
         return len(self.frames) * math.prod(self._shape) * np.dtype(np.float16).itemsize
+
+    def ready(self) -> np.ndarray:
+        """The items whose views are on disk."""
+        return np.flatnonzero(~devices.in_any_process(self._views.missing(self._keys.tolist())))
 
     def views(self, items: np.ndarray, keep_activations: bool = False) -> list[np.ndarray]:
         """The (m, c) views of `items`. With `keep_activations`, those are stored on the way."""

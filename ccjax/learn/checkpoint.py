@@ -29,13 +29,28 @@ class Checkpoint(NamedTuple):
     base: str
 
 
-def write(path: Path, checkpoint: Checkpoint) -> None:
-    """Replaces the file in one step, so that a crash leaves the old weights."""
+def of(variables: Variables, base: str) -> Checkpoint:
+    """The checkpoint of some weights."""
+    return Checkpoint(variables, depth_of(variables), base)
+
+
+def depth_of(variables: Variables) -> str:
+    """The depth that has these layers."""
+    layers = {"trunk": "full", "top": "last", "head": "head"}
+    return next((depth for layer, depth in layers.items() if layer in variables), "stages")
+
+
+def encode(checkpoint: Checkpoint) -> bytes:
+    """The content of a safetensors file."""
     flat = traverse_util.flatten_dict(checkpoint.variables, sep="/")
     metadata = {"format": str(_FORMAT), "depth": checkpoint.depth, "base": checkpoint.base}
+    return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in flat.items()}, metadata)
+
+
+def write(path: Path, checkpoint: Checkpoint) -> None:
+    """Replaces the file in one step, so that a crash leaves the old weights."""
     with replacing(path) as draft:
-        tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
-        draft.write_bytes(safetensors.numpy.save(tensors, metadata))
+        draft.write_bytes(encode(checkpoint))
 
 
 def read(path: Path) -> Checkpoint:

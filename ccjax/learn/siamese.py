@@ -17,6 +17,7 @@ import optax
 from ccjax.base import progress
 from ccjax.constraints import Links, contract
 from ccjax.constraints.colouring import adjacency
+from ccjax.encoders.weights import Variables
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.padding import pad
 from ccjax.learn.losses import contrastive_terms
@@ -60,16 +61,17 @@ class Siamese:
       n_epochs: the most passes over them. Half as many without a lower loss end the round.
 
     Attributes:
+      weights: the tower's, and the optimiser's state.
       outcomes: "kept" or "overfitted" for each round so far.
     """
 
     def __init__(
         self, features: np.ndarray, seed: int = 0, n_batches: int = 20, n_epochs: int = 20
     ) -> None:
-        self._inputs = normalise(features)[0] * np.float32(features.shape[1] ** 0.5)
+        self._inputs = _standardised(features, *normalise(features)[1:])
         self._rng = np.random.default_rng(seed)
         self._n_batches, self._n_epochs = n_batches, n_epochs
-        self._weights = _initial(jax.random.key(seed), self._inputs[:1])
+        self.weights = _initial(jax.random.key(seed), self._inputs[:1])
         self.outcomes: list[str] = []
 
     def train(self, pairs: np.ndarray, same: np.ndarray) -> bool:
@@ -90,7 +92,7 @@ class Siamese:
         def test(weights: Weights) -> float:
             return sum(float(pair_loss(weights.parameters, *b)) for b in batches(held_out))
 
-        weights, losses = self._weights, []
+        weights, losses = self.weights, []
         for epoch in progress.bar("Learning", range(self._n_epochs), unit="epoch"):
             losses.append(0.0)
             for batch in batches(self._rng.permutation(taught)):
@@ -98,8 +100,8 @@ class Siamese:
                 losses[-1] += float(loss)
             if epoch - np.argmin(losses) >= self._n_epochs / 2:
                 break
-        if test(weights) <= test(self._weights):
-            self._weights = weights
+        if test(weights) <= test(self.weights):
+            self.weights = weights
             self.outcomes.append("kept")
         else:
             _log.info("The siamese network overfitted its new pairs, so this round is skipped.")
@@ -108,27 +110,54 @@ class Siamese:
 
     def embedding(self) -> np.ndarray:
         """(n, 2) every item's place in the plane."""
-        size, inputs = _EMBEDDED_AT_ONCE, self._inputs
-        blocks = (pad(inputs[start : start + size], size) for start in range(0, len(inputs), size))
-        places = [_embed(self._weights.parameters, block) for block in blocks]
-        return np.concatenate(places)[: len(inputs)]
+        return _places(self.weights.parameters, self._inputs)
 
 
 class SiameseLearner:
-    """The network as the loop's learner, trained on all that the answers imply."""
+    """The network as the loop's learner, trained on all that the answers imply.
 
-    def __init__(self) -> None:
-        self._network: Siamese | None = None
-        self._taught: Links | None = None
+    Its weights hold the inputs' units, and the constraints that it has been taught.
+    """
 
-    def __call__(self, state: State) -> np.ndarray | None:
-        self._network = self._network or Siamese(state.features, state.seed)
-        links = state.constraints.links()
-        taught = self._taught or contract(len(state.features))
-        if not self._network.train(*new_pairs(links, taught, state.rng)):
+    def train(self, state: State, weights: Variables | None) -> Variables | None:
+        network = Siamese(state.inputs, int(state.rng.integers(2**32)))
+        links, taught = state.constraints.links(), contract(len(state.inputs))
+        if weights:
+            network.weights = _unpacked(weights, network.weights)
+            if len(weights["taught"]["group_of"]) == len(state.inputs):
+                taught = Links(**weights["taught"])
+        if not network.train(*new_pairs(links, taught, state.rng)):
             return None
-        self._taught = links
-        return self._network.embedding() if self._network.outcomes[-1] == "kept" else None
+        if network.outcomes[-1] != "kept":
+            return weights and weights | {"taught": links._asdict()}
+        _, centre, scale = normalise(state.inputs)
+        leaves = enumerate(jax.device_get(jax.tree.leaves(network.weights)))
+        return {
+            "network": {str(at): leaf for at, leaf in leaves},
+            "units": {"centre": centre, "scale": np.full(1, scale)},
+            "taught": links._asdict(),
+        }
+
+    def transform(self, inputs: np.ndarray, weights: Variables) -> np.ndarray:
+        points = _standardised(inputs, **weights["units"])
+        template = jax.eval_shape(_initial, jax.random.key(0), points[:1])
+        return _places(_unpacked(weights, template).parameters, points)
+
+
+def _standardised(features: np.ndarray, centre: np.ndarray, scale: Any) -> np.ndarray:
+    return ((features - centre) / scale * features.shape[1] ** 0.5).astype(np.float32)
+
+
+def _unpacked(weights: Variables, template: Weights) -> Weights:
+    like, tree = jax.tree.flatten(template)
+    leaves = (weights["network"][str(at)].reshape(leaf.shape) for at, leaf in enumerate(like))
+    return jax.tree.unflatten(tree, leaves)
+
+
+def _places(parameters: Any, inputs: np.ndarray) -> np.ndarray:
+    size = _EMBEDDED_AT_ONCE
+    blocks = (pad(inputs[start : start + size], size) for start in range(0, len(inputs), size))
+    return np.concatenate([_embed(parameters, block) for block in blocks])[: len(inputs)]
 
 
 def new_pairs(now: Links, before: Links, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

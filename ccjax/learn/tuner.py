@@ -1,5 +1,6 @@
 """The learner that fine-tunes: a collection's features, and how answers improve them."""
 
+import copy
 import logging
 import math
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from ccjax import config as configs
 from ccjax import data, encoders
 from ccjax.base import progress
 from ccjax.base.errors import InputError
+from ccjax.data import kinds
 from ccjax.encoders.weights import Variables
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.padding import capacity
@@ -56,8 +58,10 @@ class FineTuner:
 
     Attributes:
       depth: How much learns: "off", "stages", "head", "last" or "full".
-      variables: What has been learned and kept; empty until there is any. It has each trained
-        layer by name, the views' "shares" of the variance, and the factors that "blend" them.
+      variables: The weights that it last gave a loop, or loaded; empty until there are any. They
+        have each trained layer by name, the views' "shares" of the variance, and the factors that
+        "blend" them.
+      source: Gives the unlearned views.
       history: Every round of training so far.
     """
 
@@ -79,105 +83,126 @@ class FineTuner:
         # Drawn once, since each refit starts from weights that earlier ones trained.
         draws = np.random.default_rng([config.seed, 1]).random(len(collection))
         self._withheld = draws[self._items] < config.learn.held_out_share
-        self._features, self._embedder = collection.features, None
-        if collection.frames is None:
-            self._base = f"{np.asarray(self._features).shape[1]} features"
-        else:
-            encoder = encoders.load(config.encoder.name, config.encoder.image_size)
-            folder = data.cache_dir() / "features"
-            self._embedder = encoders.Embedder(
-                encoder, collection.frames, collection.fingerprints, folder
-            )
-            self._base = f"encoder {encoder.fingerprint}"
+        self.source = kinds.of(collection).embedder(collection, config)
+        self._embedder = self.source if isinstance(self.source, encoders.Embedder) else None
         self.depth = effort.choose_depth(config.learn.depth, self._embedder)
         self.variables: Variables = {}
         self.history: list[Refit] = []
-        self._tuned: list[np.ndarray] = []  # The trained views of all items, once computed.
+        self._loaded: Variables = {}
+        # The layers that were last run on all items, and the views that they gave.
+        self._last_run: tuple[Variables, list[np.ndarray]] = {}, []
+
+    def on(self, rows: np.ndarray) -> "FineTuner":
+        """A tuner for a loop over some of these rows, which shares the encoder and the history."""
+        other = copy.copy(self)
+        other._items, other._withheld, other._last_run = (
+            self._items[rows],
+            self._withheld[rows],
+            ({}, []),
+        )
+        return other
 
     def features(self, rows: ArrayLike | None = None) -> np.ndarray:
-        """The (m, d) features of some rows of the loop, by default all, under the kept weights."""
-        items = self._items if rows is None else self._items[np.asarray(rows, int)]
-        if not self.variables or not len(items):
-            return np.ascontiguousarray(self._frozen(items)[-1])
-        tuned = self._part().views(self.variables, items) if _layers(self.variables) else []
-        return _blend([*self._frozen(items), *tuned], self.variables["blend"])
+        """The (m, d) features of some rows of the loop, by default all, under `variables`."""
+        tuner = self if rows is None else self.on(np.asarray(rows, int))
+        if self.variables and len(tuner._items):
+            return tuner._blended(self.variables)
+        return np.ascontiguousarray(self._frozen(tuner._items)[-1])
 
-    def __call__(self, state: State) -> np.ndarray | None:
-        """Learns from the standing answers. Returns new features, or None if the old ones stay."""
+    def train(self, state: State, weights: Variables | None) -> Variables | None:
+        """Learns from the standing answers. Returns new weights, or None if the old ones stay."""
         if "off" in (self.depth, self._settings.depth):  # Loaded weights bring their own depth.
             return None
-        frozen = self._frozen(self._items)
-        shares = self._weigh(frozen, state)
-        is_retrained = self._retrain(state, shares)
-        if not is_retrained and np.array_equal(shares, self._shares(len(frozen))):
+        weights, frozen = weights or self._loaded, self._frozen(self._items)
+        old_shares = weights.get("shares", np.eye(len(frozen))[-1])
+        shares = self._weigh(frozen, state, old_shares)
+        retrained = self._retrain(state, _layers(weights), shares)
+        if not retrained and np.array_equal(shares, old_shares):
             return None
-        if _layers(self.variables) and not self._tuned:
-            self._tuned = self._part().views(self.variables, self._items)
+        layers = retrained or _layers(weights)
+        tuned = self._tuned(layers)
         # A trained view takes only part of its share, so that what training forgot is not lost.
-        taken = (1 - self._settings.frozen_share) * shares[len(shares) - len(self._tuned) :]
+        taken = (1 - self._settings.frozen_share) * shares[len(shares) - len(tuned) :]
         left = shares - np.pad(taken, (len(shares) - len(taken), 0))
-        views = [*frozen, *self._tuned]
-        blend = np.sqrt([*left, *taken]) / [_units(view)[1] for view in views]
-        self.variables = {**self.variables, "shares": shares, "blend": blend}
-        return _blend(views, blend)
+        blend = np.sqrt([*left, *taken]) / [_units(view)[1] for view in (*frozen, *tuned)]
+        return {**layers, "shares": shares, "blend": blend}
+
+    def transform(self, inputs: np.ndarray, weights: Variables) -> np.ndarray:
+        """The features of all rows of the loop under `weights`."""
+        self.variables = weights
+        return self._blended(weights)
+
+    def __call__(self, state: State) -> np.ndarray | None:
+        """Trains on from `variables`. Returns new features, or None if the old ones stay."""
+        weights = self.train(state, self.variables)
+        return None if weights is None else self.transform(state.features, weights)
 
     def save(self, path: str | Path) -> None:
         """Writes the kept weights to a safetensors file, in one step."""
-        checkpoint.write(Path(path), checkpoint.Checkpoint(self.variables, self.depth, self._base))
+        checkpoint.write(Path(path), checkpoint.of(self.variables, self.source.fingerprint))
 
     def load(self, path: str | Path) -> None:
         """Takes over the weights, and their depth, that `save` wrote for this or other data."""
         saved = checkpoint.read(Path(path))
-        if saved.variables and saved.base != self._base:
+        if saved.variables and saved.base != self.source.fingerprint:
             raise InputError(
-                f"The weights in {path} were learned on {saved.base}, but this is {self._base}."
-                " Use the same kind of data, encoder and image size as then."
+                f"The weights in {path} were learned on {saved.base}, but this is"
+                f" {self.source.fingerprint}. Use the same kind of data, encoder and image size."
             )
-        self.variables, self._tuned = saved.variables, []
+        self.variables = self._loaded = saved.variables
         if _layers(saved.variables):
             self.depth = saved.depth
 
     def _frozen(self, items: np.ndarray) -> list[np.ndarray]:
         """The pretrained views, of which the last is the usual feature. A table has only that."""
-        if self._embedder is None:
-            return [np.asarray(self._features)[items]]
-        return self._embedder.views(items, keep_activations=self.depth == "last")
+        return self.source.views(items, keep_activations=self.depth == "last")
 
-    def _part(self) -> depths.Depth:
-        if self.depth == "head" or self._embedder is None:
+    def _tuned(self, layers: Variables) -> list[np.ndarray]:
+        """The trained views of all items."""
+        run, views = self._last_run
+        if run.keys() != layers.keys() or any(run[name] is not layers[name] for name in run):
+            views = self._part(layers).views(layers, self._items) if layers else []
+            self._last_run = layers, views
+        return views
+
+    def _blended(self, weights: Variables) -> np.ndarray:
+        views = [*self._frozen(self._items), *self._tuned(_layers(weights))]
+        return _blend(views, weights["blend"])
+
+    def _part(self, layers: Variables) -> depths.Depth:
+        """The depth that these layers belong to, or without any, the one that is set."""
+        depth = checkpoint.depth_of(layers) if layers else self.depth
+        if depth == "head" or self._embedder is None:
             return depths.Head(lambda items: self._frozen(items)[-1])
-        return depths.Last(self._embedder) if self.depth == "last" else depths.Full(self._embedder)
+        return depths.Last(self._embedder) if depth == "last" else depths.Full(self._embedder)
 
-    def _shares(self, n_views: int) -> np.ndarray:
-        return self.variables.get("shares", np.eye(n_views)[-1])
-
-    def _weigh(self, frozen: Sequence[np.ndarray], state: State) -> np.ndarray:
+    def _weigh(self, frozen: Sequence[np.ndarray], state: State, old: np.ndarray) -> np.ndarray:
         """Each view's share. Trained views would flatter themselves, so the frozen ones decide."""
         rows, labels = stages.evidence(state)
         if len(frozen) == 1 or not self._settings.early_share or len(set(labels)) < 2:
-            return self._shares(len(frozen))
+            return old
         points = [_standardised(view, rows) for view in frozen]
         return stages.weigh(points, labels, self._settings.early_share)
 
-    def _retrain(self, state: State, shares: np.ndarray) -> bool:
-        """Trains if it is time to, and says whether the guard has let the new weights through."""
+    def _retrain(self, state: State, layers: Variables, shares: np.ndarray) -> Variables | None:
+        """Trains if it is time to, and returns the new layers if the guard lets them through."""
         settings = self._settings
         # Training on the first beliefs would set their mistakes in the weights.
         is_early = settings.belief_share and state.n_answers < settings.least_answers
-        if is_early or self.depth == "stages":
-            return False
+        if is_early or (self.depth == "stages" and not layers):
+            return None
         (init_key, train_key), rng = jax.random.split(state.key), state.rng
         examples = Examples(state, self._withheld, settings.belief_share, rng)
         probe = Probe(examples, rng)
         if not examples.has_contrast() or (
             settings.held_out_share and probe.n_tests < _LEAST_TESTS
         ):
-            return False
+            return None
 
-        part, probed = self._part(), self._items[probe.items]
+        part, probed = self._part(layers), self._items[probe.items]
         shares = (1 - _EVEN_SHARE) * shares[-part.n_views :] + _EVEN_SHARE / part.n_views
         shares /= shares.sum()
-        variables = _layers(self.variables) or part.initial(self._items, init_key)
+        variables = layers or part.initial(self._items, init_key)
         views = part.views(variables, probed)
         factors = np.sqrt(shares) / [_units(view)[1] for view in views]
         old = _blend(views, factors)
@@ -186,15 +211,12 @@ class FineTuner:
 
         new = _blend(part.views(variables, probed), factors)
         before, after = (probe.mark(features, settings.margin) for features in (old, new))
-        if (outcome := verdict(before, after)) == "kept":
-            tuned = part.views(variables, self._items)
-            if all(np.isfinite(view).all() for view in tuned):
-                self.variables, self._tuned = {**self.variables, **variables}, tuned
-            else:
-                outcome = "diverged"
+        outcome = verdict(before, after)
+        if outcome == "kept" and not all(np.isfinite(v).all() for v in self._tuned(variables)):
+            outcome = "diverged"
         self.history.append(Refit(state.n_answers, outcome, before, after))
         _announce(self.history[-1])
-        return outcome == "kept"
+        return variables if outcome == "kept" else None
 
     def _train(
         self,

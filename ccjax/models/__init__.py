@@ -1,1 +1,1 @@
-"""Models."""
+"""Models: the parts of the loop that turn features and answers into clusters."""

@@ -20,7 +20,7 @@ _SHORTLIST = 32
 
 def informative(state: State) -> Iterator[tuple[int, int]]:
     """A medoid and a member, first where another medoid is nearest compared with the member's."""
-    clustering = (state.refitted or state).clustering
+    clustering = state.refitted.clustering
     points = state.points
     labels = np.unique(clustering.labels, return_inverse=True)[1]
     items = np.arange(len(points))

@@ -12,7 +12,7 @@ def nearest_furthest(state: State) -> Iterator[tuple[int, int]]:
 
     As in Algorithm 8 of Liu's thesis, the clusters stay fixed from one refit to the next.
     """
-    clustering = (state.refitted or state).clustering
+    clustering = state.refitted.clustering
     points = state.points
     names = np.unique(clustering.labels)
     for turn in range(state.n_answers, state.n_answers + 2 * len(names)):

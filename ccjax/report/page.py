@@ -10,7 +10,7 @@ import numpy as np
 
 from ccjax import metrics
 from ccjax.base.files import replacing
-from ccjax.data import Collection, stills
+from ccjax.data import Collection, kinds
 from ccjax.geometry.distances import normalise
 from ccjax.report import figures
 
@@ -29,6 +29,8 @@ def write(
     confidence: np.ndarray,
     *,
     before: np.ndarray,
+    items: np.ndarray | None = None,
+    scored: bool = True,
     after: np.ndarray | None = None,
     names: Mapping[int, str] | None = None,
     curve: Mapping[int, metrics.Scores] | None = None,
@@ -39,10 +41,12 @@ def write(
 
     Args:
       path: The HTML file.
-      collection: The n items.
-      labels: (n,) their clusters.
+      collection: The items.
+      labels: (n,) clusters, or -1 for no kind.
       confidence: (n,) how sure each label is, from 0 to 1.
       before: (n, d) the features that the work began with.
+      items: (n,) the items that these are about; by default, all.
+      scored: Whether the collection's classes are true ones.
       after: (n, e) the learned features, if there are any.
       names: What clusters are called, by number.
       curve: Scores by number of questions.
@@ -51,26 +55,29 @@ def write(
     """
     numbers, sizes = np.unique(labels, return_counts=True)
     titles = {int(number): (names or {}).get(number) or f"Cluster {number}" for number in numbers}
+    titles |= {-1: "Of no kind"} if -1 in titles else {}
+    items, look = np.arange(len(labels)) if items is None else items, kinds.look(collection)
+    true_classes = collection.classes[items] if scored and collection.classes is not None else None
     features = before if after is None else after
-    known = metrics.has_class(collection.classes, len(collection))
-    classes = np.where(known, np.asarray(collection.classes, str), "") if known.any() else None
+    known = metrics.has_class(true_classes, len(items))
+    classes = np.where(known, np.asarray(true_classes, str), "") if known.any() else None
 
     clusters = [
-        _cluster(collection, np.flatnonzero(labels == number), features, confidence, classes)
+        _cluster(collection, items, np.flatnonzero(labels == number), features, confidence, classes)
         | {"title": titles[number]}
         for number in np.sort(numbers[np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]])
     ]
     sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:_MOST_MAPPED])
-    kinds = [titles[label] for label in labels[sample]]
+    groups = [titles[label] for label in labels[sample]]
     legend = list(titles.values())
     if classes is not None:
-        kinds = [name or "(none)" for name in classes[sample].tolist()]
-        legend = sorted(set(kinds))
+        groups = [name or "(none)" for name in classes[sample].tolist()]
+        legend = sorted(set(groups))
     colours = {kind: _colour(index) for index, kind in enumerate(legend)}
     views = {"Features": before}
     if after is not None:
         views = {"Before learning": before, "After learning": after}
-    ids = [collection.ids[item] for item in sample]
+    ids = [look.captions[item] for item in items[sample]]
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ccjax.report", "."),
@@ -81,11 +88,15 @@ def write(
     )
     html = environment.get_template("report.html").render(
         title=title,
-        facts={"Items": f"{len(labels):,}", "Clusters": f"{len(numbers):,}", **(facts or {})},
+        facts={
+            "Items": f"{len(labels):,}",
+            "Clusters": f"{np.sum(numbers >= 0):,}",
+            **(facts or {}),
+        },
         scores=None if classes is None else metrics.score(classes[known], labels[known]),
         curve=figures.quality_curve(curve) if curve else None,
         maps={
-            caption: zip(figures.tsne(view[sample]).tolist(), ids, kinds, strict=True)
+            caption: zip(figures.tsne(view[sample]).tolist(), ids, groups, strict=True)
             for caption, view in views.items()
         },
         n_mapped=len(sample),
@@ -94,8 +105,8 @@ def write(
         show_legend=len(colours) <= _MOST_IN_LEGEND,
         clusters=clusters,
         n_hidden=len(numbers) - len(clusters),
-        has_pictures=stills.any_exist(collection),
-        header=(collection.header or [])[:_MOST_COLUMNS],
+        has_pictures=look.has_pictures,
+        header=look.table.header[:_MOST_COLUMNS] if look.table else [],
     )
     with replacing(Path(path)) as draft:
         draft.write_text(html, "utf-8", errors="replace")  # File names need not be valid text.
@@ -109,6 +120,7 @@ def _colour(index: int) -> str:
 
 def _cluster(
     collection: Collection,
+    items: np.ndarray,
     members: np.ndarray,
     features: np.ndarray,
     confidence: np.ndarray,
@@ -120,17 +132,17 @@ def _cluster(
     typical = candidates[np.argsort(np.linalg.norm(offsets, axis=1))[:_N_TYPICAL]]
     others = np.setdiff1d(members, typical)
     doubtful = others[np.argsort(confidence[others], kind="stable")[:_N_DOUBTFUL]]
-    commonest = None
+    commonest, look = None, kinds.look(collection)
     if classes is not None and (named := classes[members][classes[members] != ""]).size:
-        kinds, counts = np.unique(named, return_counts=True)
-        commonest = {"name": kinds[counts.argmax()], "share": counts.max() / len(named)}
+        names, counts = np.unique(named, return_counts=True)
+        commonest = {"name": names[counts.argmax()], "share": counts.max() / len(named)}
 
-    def shown(item: int) -> dict[str, Any]:
+    def shown(at: int) -> dict[str, Any]:
         return {
-            "id": collection.ids[item],
-            "confidence": confidence[item],
-            "picture": figures.thumbnail(collection, item),
-            "cells": [] if collection.cells is None else collection.cells[item, :_MOST_COLUMNS],
+            "id": look.captions[items[at]],
+            "confidence": confidence[at],
+            "picture": figures.thumbnail(collection, items[at]),
+            "cells": look.table.row(items[at])[:_MOST_COLUMNS] if look.table else [],
         }
 
     return {

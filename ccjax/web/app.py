@@ -6,9 +6,9 @@ from typing import Any
 import flask
 from werkzeug.exceptions import HTTPException
 
-from ccjax import results
 from ccjax.base.errors import InputError
 from ccjax.data import stills
+from ccjax.report import export
 from ccjax.web import guard, previews
 from ccjax.web.views import Json, Views
 from ccjax.workdir import Objection, Session, Stale
@@ -93,6 +93,11 @@ def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
         session.undo(**_arguments({"step": int}))
         return views.state()
 
+    @app.post("/api/refresh")
+    def refresh() -> Json:
+        session.refresh()
+        return views.state()
+
     @app.post(f"/api/<any({', '.join(_CORRECTIONS)}):action>")
     def correct(action: str) -> Json:
         outcome = getattr(session, action)(**_arguments(_CORRECTIONS[action]))
@@ -103,13 +108,18 @@ def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
     folder = session.workdir.resolve() / "export"
 
     @app.post("/api/export")
-    def export() -> Json:
-        results.export(session, folder)
-        return views.state() | {"folder": str(folder), "files": results.FILES}
+    def write_files() -> Json:
+        revision = _arguments({"revision": int})["revision"]
+        with session.lock:
+            if revision != session.revision:
+                raise Stale("The clusters have changed since they were shown.")
+            view = session.overview()
+        export.write(view, session.config, session.workdir, folder)
+        return views.state() | {"folder": str(folder), "files": export.FILES}
 
     @app.get("/export/<name>")
     def download(name: str) -> flask.Response:
-        if name not in results.FILES:
+        if name not in export.FILES:
             flask.abort(404)
         return flask.send_from_directory(folder, name, as_attachment=True)
 

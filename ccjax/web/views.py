@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.data import stills
-from ccjax.data.compare import Items, as_table, differences, telling_columns
+from ccjax.constraints import Entry
+from ccjax.data import kinds, stills
+from ccjax.data.compare import Items, differences, telling_columns
 from ccjax.report.figures import tsne
 from ccjax.web.previews import Previews
 from ccjax.workdir import Session
 from ccjax.workdir.overview import Overview
-from ccjax.workdir.store import Entry
 
 Json = dict[str, Any]
 
@@ -35,8 +35,8 @@ class Views:
         self._collection = collection = session.collection
         identity = "\0".join([*collection.ids, *collection.fingerprints])
         self.key = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
-        self._has_pictures = stills.any_exist(collection)
-        self._table = None if self._has_pictures else as_table(collection)
+        self._captions, table, self._has_pictures = kinds.look(collection)
+        self._table = None if self._has_pictures else table
         self._map_lock = threading.Lock()
         self._map: tuple[Any, np.ndarray, np.ndarray] | None = None
 
@@ -61,8 +61,9 @@ class Views:
         joined, total = session.counts
         return {
             "question": question,
-            "step": step and step._asdict(),
+            "step": step and {"number": step.number, "summary": step.summary},
             "revision": revision,
+            "newer": session.has_newer,
             "joined": joined,
             "total": total,
             "learning": session.is_learning,
@@ -169,7 +170,7 @@ class Views:
         return ranked[:_LISTED_COLUMNS]
 
     def _item(self, item: int, columns: Sequence[int] = (), letters: int = _LISTED_LETTERS) -> Json:
-        described: Json = {"item": int(item), "id": self._collection.ids[item][:letters]}
+        described: Json = {"item": int(item), "id": self._captions[item][:letters]}
         if self._table:
             row = self._table.row(item)
             described |= {"columns": [*columns], "cells": [row[at][:letters] for at in columns]}

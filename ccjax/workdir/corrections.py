@@ -1,7 +1,7 @@
 """Turns corrections into constraints, and finds the earlier answers that stand in their way."""
 
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,10 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
-from ccjax.constraints import Answer, Constraints
-from ccjax.constraints.closure import Contradiction
-from ccjax.workdir.ledger import ABSENT, Ledger
+from ccjax.base.validation import as_count
+from ccjax.constraints import Answer, Constraints, Entry, Name, Resolver, Step, contract
+from ccjax.constraints.log import ABSENT
 from ccjax.workdir.overview import Overview
-from ccjax.workdir.store import Entry, Name
 
 _LONGEST_NAME = 200
 _MOST_SPLIT = 2000
@@ -34,43 +33,42 @@ class Objection(InputError):
 
 
 class Change(NamedTuple):
-    """One step that has not been stored yet.
+    """A step about the collection's items, before it has been held against the earlier answers.
 
     Attributes:
-      origin: The kind of step.
-      summary: What it does, in a few words.
-      answers: The answers to add.
-      withdrawn: The answers that it is meant to withdraw.
-      names: The names to give or clear.
       disputed: Answers that it contradicts in spirit, though perhaps not in logic.
     """
 
-    origin: str
-    summary: str
-    answers: Sequence[Answer] = ()
-    withdrawn: Sequence[Entry] = ()
-    names: Sequence[Name] = ()
+    step: Step
     disputed: Sequence[Entry] = ()
+
+
+def as_name(text: object) -> str:
+    """A name without stray spaces or bytes."""
+    text = " ".join(str(text).encode(errors="replace").decode().split())
+    if len(text) > _LONGEST_NAME:
+        raise InputError(f"A name can have {_LONGEST_NAME} characters at most.")
+    return text
 
 
 def name(view: Overview, cluster: int, text: str) -> Change:
     """Clusters with different names are different, so no later answer merges them unasked."""
-    text = " ".join(text.encode(errors="replace").decode().split())
-    if len(text) > _LONGEST_NAME:
-        raise InputError(f"A name can have {_LONGEST_NAME} characters at most.")
+    text = as_name(text)
     others = {number: other for number, other in view.names.items() if number != cluster}
     if text in others.values():
         raise InputError(f"Another cluster is called {text}. If they are one kind, merge them.")
     cover = view.cover(cluster)
     apart = [_sure(cover, view.cover(number), False) for number in others] if text else []
     names = [*_unname(view, cluster), Name(cover, cluster, text)]
-    return Change("name", f"Named cluster {cluster} {text}".strip(), apart, names=names)
+    return Change(Step("name", f"Named cluster {cluster} {text}".strip(), apart, names=names))
 
 
 def confirm(view: Overview, cluster: int, items: Sequence[int]) -> Change:
     """Pins items to a cluster."""
     links = _links(view.cover(cluster), _checked(view, items))
-    return Change("confirm", f"Confirmed {_count(items)} in {view.title(cluster)}", links)
+    return _joining(
+        view, Step("confirm", f"Confirmed {_count(items)} in {view.title(cluster)}", links)
+    )
 
 
 def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
@@ -80,11 +78,12 @@ def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
     answers, names, disputed = _links(hub, items), [], []
     leaving = {item for item in items if view.labels[item] != cluster}
     # A new cluster differs from all the others, or its items would just drift into one of those.
-    for source in view.clusters if cluster is None else np.unique(view.labels[[*leaving]]).tolist():
+    sources = view.clusters.keys() & set(view.labels[[*leaving]].tolist())
+    for source in view.clusters if cluster is None else sorted(sources):
         if (stays := view.cover(source, without=items)) != ABSENT:
             answers.append(_sure(hub, stays, False))
-        if source in view.named and view.named[source].item in leaving:
-            names += _unname(view, source)
+        if carriers := leaving.intersection(view.name_holders.get(source, ())):
+            names += [Name(item, source, "") for item in sorted(carriers)]
             names += [Name(stays, source, view.names[source])] if stays != ABSENT else []
 
     # Items that were linked to a moved one stay behind, and stay linked to each other.
@@ -98,22 +97,25 @@ def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
     for first, *rest in map(dict.fromkeys, left_behind.values()):
         answers += [Answer(first, other, True) for other in rest]
     target = "a new cluster" if cluster is None else view.title(cluster)
-    return Change("move", f"Moved {_count(items)} to {target}", answers, (), names, disputed)
+    return _joining(
+        view, Step("move", f"Moved {_count(items)} to {target}", answers, (), names), disputed
+    )
 
 
 def merge(view: Overview, cluster: int, into: int) -> Change:
-    """Links two clusters. The name of `into` wins."""
+    """Links two clusters. The name and the number of `into` win."""
     if cluster == into:
         raise InputError("Merging takes two clusters.")
     names = _unname(view, cluster) if into in view.names else []
     summary = f"Merged {view.title(cluster)} into {view.title(into)}"
-    pieces = [
-        view.cover(cluster),
-        *(hub for hub in view.hubs if view.labels[hub] in (cluster, into)),
-    ]
+    prototypes = view.item_of[[*view.state.settings.model.prototypes(view.state)]].tolist()
+    pieces = [view.cover(cluster), *(p for p in prototypes if view.labels[p] in (cluster, into))]
     one_of_each = {view.constraints.group_of(item): item for item in reversed(pieces)}
     one_of_each.pop(view.constraints.group_of(cover := view.cover(into)), None)
-    return Change("merge", summary, _links(cover, one_of_each.values()), (), names)
+    followed = view.item_of[view.state.log.numbers() == cluster]
+    moves = np.stack([followed, np.full_like(followed, into)])
+    links = _links(cover, one_of_each.values())
+    return _joining(view, Step("merge", summary, links, names=names, moves=moves))
 
 
 def split(view: Overview, first: Sequence[int], second: Sequence[int]) -> Change:
@@ -123,7 +125,7 @@ def split(view: Overview, first: Sequence[int], second: Sequence[int]) -> Change
         raise InputError("An item cannot be on both sides of a split.")
     answers = [*_links(first[0], first), *_links(second[0], second)]
     answers.append(_sure(first[0], second[0], False))
-    return Change("split", f"Split {view.title(int(view.labels[first[0]]))}", answers)
+    return Change(Step("split", f"Split {view.title(int(view.labels[first[0]]))}", answers))
 
 
 def halves(view: Overview, cluster: int) -> tuple[list[int], list[int]]:
@@ -146,105 +148,55 @@ def revise(view: Overview, number: int, same: bool) -> Change:
     entry = _entry(view, number)
     answers = [_sure(entry.answer.i, entry.answer.j, same)]
     if same == entry.answer.same:
-        return Change("confirm", "Confirmed an answer", answers, [entry])
+        return Change(Step("confirm", "Confirmed an answer", answers, [number]))
     summary = f"Changed an answer to {'same' if same else 'different'}"
-    return Change("revise", summary, answers, [entry])
+    return Change(Step("revise", summary, answers, [number]))
 
 
 def withdraw(view: Overview, number: int) -> Change:
     """Takes back an earlier answer."""
-    return Change("withdraw", "Withdrew an answer", withdrawn=[_entry(view, number)])
+    return Change(Step("withdraw", "Withdrew an answer", withdrawn=[_entry(view, number).number]))
 
 
-def known(
-    ledger: Ledger,
-    is_present: Callable[[int], bool],
-    pairs: Iterable[tuple[int, int, bool]],
-    labels: Mapping[int, str],
-    certain: bool,
-) -> Change:
-    """Pairs and labels from elsewhere, without those that were added or taken back before."""
-    links, hubs = label_links(labels)
-    answers = [Answer(int(i), int(j), bool(same), certain) for i, j, same in pairs] + links
-    taken_back = ledger.withdrawn_pairs()
-    said = {(frozenset(entry.answer[:2]), entry.answer.same) for entry in ledger.entries}
-    fresh = [
-        answer
-        for answer in answers
-        if len(pair := frozenset(answer[:2])) == 2
-        and all(map(is_present, pair))
-        and pair not in taken_back
-        and (pair, answer.same) not in said
-    ]
-    named = {name.item for name in ledger.names}
-    names = [
-        Name(hub, ABSENT, str(label))
-        for label, hub in hubs.items()
-        if hub not in named and is_present(hub)
-    ]
-    return Change("known", f"Added {len(fresh):,} known pairs", fresh, (), names)
-
-
-def label_links(labels: Mapping[int, str]) -> tuple[list[Answer], dict[str, int]]:
-    """The constraints that known labels amount to, and each label's first item."""
-    hubs: dict[str, int] = {}
-    answers = [
-        _sure(hub, item, True)
-        for item, label in labels.items()
-        if (hub := hubs.setdefault(label, item)) != item
-    ]
-    return answers + [_sure(a, b, False) for a, b in itertools.combinations(hubs.values(), 2)], hubs
-
-
-def reconcile(view: Overview, change: Change, overrule: bool) -> Change:
-    """The change without what is already known, and withdrawing what contradicts it.
+def reconcile(view: Overview, change: Change, overrule: bool) -> Step:
+    """The step in the loop's rows, without what is known, and withdrawing what contradicts it.
 
     Raises:
       Objection: It contradicts something that the person said, and `overrule` is False.
     """
-    dropped = {*change.withdrawn, *change.disputed}
-    earlier = [entry for entry in view.standing if entry not in dropped]
-    refused = _refused(view, change.answers, earlier, view.n_clusters)
-    if refused is None or (refused and _refused(view, change.answers, earlier, None) == []):
-        raise InputError(
-            f"With your other answers, this does not fit into {view.n_clusters} clusters. Merge "
-            "two clusters first, or start ccjax again with another --k, or with none."
-        )
-    # What came of naming two clusters gives way silently: the person never said it outright.
-    objections = [entry for entry in (*change.disputed, *refused) if entry.origin != "name"]
+    step, log = change.step.about(view.rows), view.state.log
+    gone = {*step.withdrawn, *(entry.number for entry in change.disputed)}
+    trial = log.plus(dataclasses.replace(step, withdrawn=[*gone]))
+    losers = {entry.number for entry in trial.set_aside} - {e.number for e in log.set_aside}
+    if losers and log.n_clusters:
+        kept = [e.answer for e in view.standing if e.number not in gone]
+        uncounted = Resolver(len(view.rows)).for_answers([*kept, *change.step.answers])
+        if not uncounted.losers or max(losers) >= trial.steps[-1].first_entry:
+            raise InputError(
+                f"With your other answers, this does not fit into {log.n_clusters} clusters. Merge "
+                "two clusters first, or start ccjax again with another --k, or with none."
+            )
+    refused = [*change.disputed, *(entry for entry in view.standing if entry.number in losers)]
+    # What the person never said outright gives way silently.
+    objections = [entry for entry in refused if entry.origin != "name" and not entry.inherited]
     if objections and not overrule:
         raise Objection(objections)
-    dropped |= {*refused}
-    kept = (e.answer for e in earlier if e not in dropped and e.answer.certain)
-    known = Constraints(len(view.labels), None, kept)
-    fresh = [answer for answer in change.answers if known.relation(answer.i, answer.j) is None]
-    return change._replace(answers=fresh, withdrawn=sorted(dropped), disputed=())
+    gone |= {entry.number for entry in refused}
+    certain = (e.answer for e in view.standing if e.answer.certain and e.number not in gone)
+    known = Constraints(len(view.rows), None, certain)
+    fresh = [answer for answer in change.step.answers if known.relation(answer.i, answer.j) is None]
+    return dataclasses.replace(
+        step, answers=[a.about(view.rows) for a in fresh], withdrawn=sorted(gone)
+    )
 
 
-def _refused(
-    view: Overview, new: Sequence[Answer], earlier: Sequence[Entry], n_clusters: int | None
-) -> list[Entry] | None:
-    """Admits the new answers and then the earlier ones, strongest first. None if the new clash."""
-    try:
-        constraints = Constraints(len(view.labels), n_clusters, new)
-    except Contradiction:
-        return None
-    touched = {item for answer in new for item in answer[:2]}
-
-    def weakness(entry: Entry) -> tuple[bool, bool, int, float]:
-        answer = entry.answer
-        ends = len(touched.intersection(answer[:2]))
-        # Where the new answers join things, it is the "different" answers that must give way.
-        goes_against = not answer.same if all(a.same for a in new) else bool(answer.same)
-        return entry.origin == "name", goes_against, ends, -answer.strength
-
-    refused = []
-    for entry in sorted(earlier, key=weakness):
-        try:
-            constraints.add(entry.answer)
-        except Contradiction:
-            refused.append(entry)
-    return refused
+def _joining(view: Overview, step: Step, disputed: Sequence[Entry] = ()) -> Change:
+    """A step that puts items together disputes the "different" answers between their groups."""
+    cut = set(disputed)
+    said = [*step.answers, *(entry.answer for entry in view.standing if entry not in cut)]
+    group_of = contract(len(view.rows), np.array([a[:2] for a in said if a.same])).group_of
+    within = [e for e in view.standing if group_of[e.answer.i] == group_of[e.answer.j]]
+    return Change(step, [*disputed, *(entry for entry in within if not entry.answer.same)])
 
 
 def _sure(i: int, j: int, same: bool) -> Answer:
@@ -256,16 +208,15 @@ def _links(hub: int, items: Iterable[int]) -> list[Answer]:
 
 
 def _unname(view: Overview, cluster: int) -> list[Name]:
-    held = [old for old in view.given_names if old.name and old.item != ABSENT]
-    return [Name(old.item, cluster, "") for old in held if view.labels[old.item] == cluster]
+    return [Name(item, cluster, "") for item in view.name_holders.get(cluster, ())]
 
 
 def _checked(view: Overview, items: Iterable[int]) -> list[int]:
-    checked = list(dict.fromkeys(map(int, items)))
+    checked = list(dict.fromkeys(as_count(i, "An item", 0, len(view.rows) - 1) for i in items))
     if not checked:
         raise InputError("Choose at least one item.")
     for item in checked:
-        if not 0 <= item < len(view.labels) or view.labels[item] == ABSENT:
+        if view.rows[item] == ABSENT:
             raise InputError(f"There is no item {item}.")
     return checked
 

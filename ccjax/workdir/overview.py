@@ -1,88 +1,109 @@
 """The clusters at one moment, arranged for looking at."""
 
-import dataclasses
-import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from ccjax.base.caching import cached
 from ccjax.base.errors import InputError
-from ccjax.constraints import Answer, Constraints
+from ccjax.base.validation import as_features
+from ccjax.constraints import Answer, Constraints, Entry
+from ccjax.constraints.log import ABSENT
+from ccjax.data import Collection
 from ccjax.geometry.distances import normalise
-from ccjax.workdir.ledger import ABSENT
-from ccjax.workdir.store import Entry, Name
+from ccjax.state import State
 
 
 class NoSuchCluster(InputError):
     """A cluster's number is not, or no longer, in use."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class Overview:
-    """It never changes, so it can be read while the work goes on. Items are collection positions.
+    """A state of the loop in terms of the collection's items. It never changes either.
 
     Attributes:
-      labels: (n,) clusters; `ABSENT` for items that are unreadable or have not come in yet.
-      confidence: (n,) the probability that each label is right.
-      entries: The answers in force, oldest first.
-      set_aside: Those of them that lost a conflict.
-      n_clusters: The number of clusters that the standing answers must fit into, if any.
-      given_names: The names in force, oldest first.
-      hubs: An item of each piece that the loop holds apart. A cluster may be several pieces.
-      features: (m, d) what the loop knows of the items that have come in.
-      rows: (n,) each item's row of `features`.
+      state: The loop. Its rows are the items that have come in, ordered by their content.
+      collection: All items.
+      item_of: (m,) the item that each row stands for.
+      rows: (n,) each item's row; `ABSENT` if it is unreadable or has not come in yet.
     """
 
-    labels: np.ndarray
-    confidence: np.ndarray
-    entries: Sequence[Entry]
-    set_aside: frozenset[Answer]
-    n_clusters: int | None
-    given_names: Sequence[Name]
-    hubs: Sequence[int]
-    features: np.ndarray
-    rows: np.ndarray
-    _rankings: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False)
+    def __init__(self, state: State, collection: Collection, item_of: np.ndarray) -> None:
+        self.state, self.collection, self.item_of = state, collection, item_of
+        self._rankings: dict[int, np.ndarray] = {}
 
-    @functools.cached_property
+    @cached
+    def rows(self) -> np.ndarray:
+        return self._spread(np.arange(len(self.item_of)), ABSENT)
+
+    @cached
     def items(self) -> np.ndarray:
-        """The items that have a cluster."""
-        return np.flatnonzero(self.labels != ABSENT)
+        """The items that have come in."""
+        return np.sort(self.item_of)
 
-    @functools.cached_property
+    @cached
+    def labels(self) -> np.ndarray:
+        """(n,) clusters; -1 for items of no kind, and for those that have no row."""
+        return self._spread(self.state.labels, -1)
+
+    @cached
+    def confidence(self) -> np.ndarray:
+        """(n,) the probability that each label is right."""
+        return self._spread(self.state.confidence, 0)
+
+    @property
+    def features(self) -> np.ndarray:
+        """(m, d) by row."""
+        return self.state.features
+
+    @cached
     def clusters(self) -> dict[int, np.ndarray]:
         """Each cluster's members, by number."""
-        ordered = self.items[np.argsort(self.labels[self.items], kind="stable")]
+        sorted_items = self.items[self.labels[self.items] >= 0]
+        ordered = sorted_items[np.argsort(self.labels[sorted_items], kind="stable")]
         numbers, starts = np.unique(self.labels[ordered], return_index=True)
-        return dict(zip(numbers.tolist(), np.split(ordered, starts[1:]), strict=True))
+        return dict(zip(numbers.tolist(), np.split(ordered, starts[1:]), strict=False))
 
-    @functools.cached_property
+    @cached
+    def entries(self) -> list[Entry]:
+        """The answers in force, oldest first, each on the items that it was given for."""
+        return [entry for entry in self._all_entries if not entry.inherited]
+
+    @cached
+    def set_aside(self) -> frozenset[Answer]:
+        """Those of them that lost a conflict."""
+        losers = (entry for entry in self.state.log.set_aside if not entry.inherited)
+        return frozenset(entry.answer.about(self.item_of) for entry in losers)
+
+    @cached
     def standing(self) -> list[Entry]:
-        """The answers that the labels honour."""
-        decided = (entry for entry in self.entries if entry.answer.same is not None)
-        return [entry for entry in decided if entry.answer not in self.set_aside]
+        """The answers that the labels honour, inherited ones included."""
+        losers = {entry.number for entry in self.state.log.set_aside}
+        return [
+            e for e in self._all_entries if e.answer.same is not None and e.number not in losers
+        ]
 
-    @functools.cached_property
+    @cached
     def constraints(self) -> Constraints:
         """What follows from the standing answers."""
-        return Constraints(len(self.labels), self.n_clusters, (e.answer for e in self.standing))
+        known = self.state.constraints
+        answers = (entry.answer for entry in self.standing)
+        return Constraints(len(self.labels), known.n_clusters, answers, known.by_elimination)
 
-    @functools.cached_property
+    @cached
     def names(self) -> dict[int, str]:
         """The names of the clusters that have one."""
-        return {number: name.name for number, name in self.named.items()}
+        return {number: name.name for number, name in self.state.named.items()}
 
-    @functools.cached_property
-    def named(self) -> dict[int, Name]:
-        """A name follows the item that it was given through, or failing that the number."""
-        named = {}
-        for name in self.given_names:
-            number = name.cluster if name.item == ABSENT else int(self.labels[name.item])
-            if name.name:
-                named[number] = name
-            elif number in named and named[number].item == ABSENT:
-                del named[number]
-        return {number: name for number, name in named.items() if number in self.clusters}
+    @cached
+    def name_holders(self) -> dict[int, list[int]]:
+        """The items that carry each cluster's name, the latest last."""
+        holders: dict[int, list[int]] = {}
+        for name in self.state.log.names:
+            if name.name and name.item != ABSENT:
+                item = int(self.item_of[name.item])
+                holders.setdefault(int(self.labels[item]), []).append(item)
+        return holders
 
     def title(self, cluster: int) -> str:
         """The cluster's name, or else its number."""
@@ -93,6 +114,13 @@ class Overview:
         if cluster not in self.clusters:
             raise NoSuchCluster(f"There is no cluster {cluster}.")
         return self.clusters[cluster]
+
+    def classify(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The clusters and confidence of new items, from (m, d) features like the collection's."""
+        features, width = as_features(features), self.features.shape[1]
+        if features.shape[1] != width:
+            raise InputError(f"The new items have {features.shape[1]} features, not {width}.")
+        return self.state.settings.model.predict(self.state, features)
 
     def points(self, items: np.ndarray) -> np.ndarray:
         """The items' features, centred on their mean and scaled so that no square overflows."""
@@ -115,22 +143,31 @@ class Overview:
     def cover(self, cluster: int, without: Sequence[int] = ()) -> int:
         """The item that stands for a cluster, and that corrections link other items to.
 
-        It carries the cluster's name, or else is the most typical of its largest must-link group.
+        It is the most typical of the largest must-link group, among any that carry the name.
         It is `ABSENT` if the cluster has no items but those `without`.
         """
         ranked = self.typical(cluster)
         ranked = ranked[~np.isin(ranked, without)]
-        if cluster in self.named and self.named[cluster].item in ranked:
-            return self.named[cluster].item
+        if holders := set(self.name_holders.get(cluster, ())).difference(without):
+            ranked = ranked[np.isin(ranked, [*holders])]
         return int(ranked[self._group_sizes[ranked].argmax()]) if len(ranked) else ABSENT
 
     def is_settled(self, item: int) -> bool:
         """Whether answers link the item to others."""
         return bool(self._group_sizes[item] > 1)
 
-    @functools.cached_property
+    def _spread(self, per_row: np.ndarray, missing: int) -> np.ndarray:
+        values = np.full(len(self.collection), missing, per_row.dtype)
+        values[self.item_of] = per_row
+        return values
+
+    @cached
+    def _all_entries(self) -> list[Entry]:
+        return [e._replace(answer=e.answer.about(self.item_of)) for e in self.state.log.entries]
+
+    @cached
     def _group_sizes(self) -> np.ndarray:
         sizes = np.zeros(len(self.labels), int)
-        for members in self.constraints.groups.values():
-            sizes[members] = len(members)
+        for members in self.state.constraints.groups.values():
+            sizes[self.item_of[members]] = len(members)
         return sizes

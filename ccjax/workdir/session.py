@@ -2,22 +2,28 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from ccjax import data, loop
 from ccjax.base.errors import InputError
-from ccjax.workdir import corrections, settings
-from ccjax.workdir.corrections import Change
+from ccjax.base.validation import as_count
+from ccjax.constraints import Answer, Step, as_answer
+from ccjax.learn import FineTuner
+from ccjax.loop.core import as_cluster_count
+from ccjax.state import State
+from ccjax.workdir import corrections, known, settings, stopping
 from ccjax.workdir.overview import Overview
-from ccjax.workdir.stopping import Progress, Tracker
-from ccjax.workdir.store import Step, Store
+from ccjax.workdir.store import Store, locate
 from ccjax.workdir.work import Work
 
 _VERDICTS = {True: "same", False: "different", None: "unsure"}
+
+_Knowledge = tuple[list[Answer], dict[int, str]]
 
 
 class Stale(InputError):
@@ -35,8 +41,11 @@ class Session:
       workdir: Where the work is saved. Without one, nothing is.
       config: The settings; by default `ccjax.config.get_config()`.
       n_clusters: Short for the setting of that name.
-      background: Ask about a first sample while the other items come in, and learn in another
-        thread, so that no question waits. Results then depend on timing.
+      constraints: A file of known pairs, which replaces what an earlier reading of it said.
+      labels: A file of known labels, likewise.
+      follow: "ids" or "content", where the data has changed so that neither is clearly right.
+      background: Ask about a first sample while the other items come in, and refit in another
+        thread, so that no question waits. A refit takes effect with the next answer, or `refresh`.
       read_only: Leave the workdir as it is, so that it may be in use elsewhere.
 
     Attributes:
@@ -51,28 +60,46 @@ class Session:
         config: ConfigDict | None = None,
         *,
         n_clusters: int | None = None,
+        constraints: str | Path | None = None,
+        labels: str | Path | None = None,
+        follow: str | None = None,
         background: bool = False,
         read_only: bool = False,
     ) -> None:
         self.config = settings.for_source(source, config, n_clusters)
         self.workdir = None if workdir is None else Path(workdir).expanduser()
-        self._foresight = ThreadPoolExecutor(1, "ccjax-foresight")
-        self._tracker = Tracker()
-        # The question that undo brought back, and the cluster numbers before a correction.
-        self._again_at_revision: dict[int, tuple[int, int]] = {}
-        self._numbers_before_step: dict[int, np.ndarray] = {}
-        self._work = Work(source, self.workdir, self.config, background, read_only)
-        self.collection, self.lock = self._work.collection, self._work.lock
-        try:
-            self.progress()  # Later figures count the items that have moved since.
-        except BaseException:
-            self.close(wait=False)
-            raise
+        settings.of_loop(self.config)  # A mistyped name should fail before minutes of embedding.
+        self.collection = source
+        if not isinstance(source, data.Collection):
+            options = {**self.config.data.to_dict(), "image_size": self.config.encoder.image_size}
+            self.collection = data.load(**options | {"source": source}, on_demand=True)
+        as_cluster_count(self.config.n_clusters, len(self.collection))
+        ids, files = self.collection.ids, dict[Path, _Knowledge]()
+        if constraints:
+            files[Path(constraints)] = self._checked(data.read_pairs(constraints, ids), {})
+        if labels:
+            files[Path(labels)] = self._checked([], data.read_labels(labels, ids))
+        self._foreseen: tuple[State, dict[Step, Future[State]]] | None = None
+
+        with contextlib.ExitStack() as on_failure:
+            store = on_failure.enter_context(contextlib.closing(Store(self.workdir, read_only)))
+            wanted = {item for knowledge in files.values() for item in _items(knowledge)}
+            self._work = Work(self.collection, store, self.config, background, follow, wanted)
+            self.lock = self._work.lock
+            on_failure.callback(self.close, wait=False)
+            # Whatever can be refused comes first, so that a refusal changes nothing.
+            steps = [self._known(knowledge, path.name) for path, knowledge in files.items()]
+            with self.lock:
+                self._work.begin(files)
+                for step in steps:
+                    self._take(step)
+            on_failure.pop_all()
 
     @classmethod
     def resume(cls, workdir: str | Path, **options: Any) -> Self:
         """Opens a workdir with the data and settings that it was last used with."""
-        with contextlib.closing(Store(Path(workdir).expanduser(), read_only=True)) as store:
+        workdir = locate(workdir)
+        with contextlib.closing(Store(workdir, read_only=True)) as store:
             config = settings.stored(store)
         if config.data.source is None:
             raise InputError(f"The data of {workdir} was in memory. Use Session(data, workdir).")
@@ -80,7 +107,6 @@ class Session:
 
     def close(self, wait: bool = True) -> None:
         """Frees the workdir; with `wait`, only after any learning in the background has ended."""
-        self._foresight.shutdown(wait, cancel_futures=True)
         self._work.close(wait)
 
     def __enter__(self) -> Self:
@@ -93,11 +119,12 @@ class Session:
 
     def ask(self) -> tuple[int, int] | None:
         """The next pair of items, or None when nothing is left to ask."""
-        with self.lock:
-            if again := self._again_at_revision.get(self.revision):
-                return again
-            items, pair = self._work.engine.items, self._work.engine.loop.ask()
-            return pair and (int(items[pair[0]]), int(items[pair[1]]))
+        view = self.overview()
+        question = loop.propose(view.state)
+        return question and (
+            int(view.item_of[question.item]),
+            int(view.item_of[question.others[0]]),
+        )
 
     def look_ahead(self) -> list[int]:
         """Prepares the next question for both answers, and returns the items that it would show.
@@ -105,55 +132,60 @@ class Session:
         Call it while the person thinks: `tell` and `ask` then return at once.
         """
         with self.lock:
-            engine, pair = self._work.engine, self.ask()
-            if pair is None:
+            view, pair = self.overview(), self.ask()
+            if pair is None or (self._foreseen and self._foreseen[0] is view.state):
                 return []
-            i, j = engine.rows[[*pair]].tolist()
-            branches = engine.loop.foresee(i, j, self._foresight)
+            branches = {self._reply(*pair, same): Future[State]() for same in (True, False)}
+            self._foreseen = view.state, branches
         rows: list[int] = []
-        for branch in branches:
-            with contextlib.suppress(CancelledError):
-                rows += branch.result().foreseen
-        return engine.items[rows].tolist()
+        for step, branch in branches.items():
+            if branch.set_running_or_notify_cancel():
+                try:
+                    question = loop.propose(state := loop.take(view.state, step))
+                except BaseException as error:  # `tell` may be waiting.
+                    branch.set_exception(error)
+                    raise
+                branch.set_result(state)
+                rows += [question.item, *question.others] if question else []
+        return view.item_of[rows].tolist()
 
-    def tell(self, i: int, j: int, same: bool | None) -> None:
+    def tell(self, i: int, j: int, same: bool | None, *, source: str = "") -> None:
         """Saves an answer: True for same, False for different, None for unsure.
+
+        `source` says who gave it, if not a person.
 
         Raises:
           Stale: The pair has an answer already. Change that one with `revise`.
         """
         with self.lock:
-            loop, ledger = self._work.engine.loop, self._work.ledger
-            rows = self._row(i), self._row(j)
-            if ledger.has_pair(i, j):
+            state, step = self.overview().state, self._reply(i, j, same, source)
+            pair = {*step.answers[0][:2]}
+            if any(not e.inherited and {*e.answer[:2]} == pair for e in state.log.entries):
                 raise Stale("That pair has already been answered.")
-            loop.tell(*rows, same)
-            answer = loop.answers[-1]._replace(i=int(i), j=int(j))
-            try:
-                ledger.add("answer", f"Answered {_VERDICTS[answer.same]}", [answer])
-            except BaseException:
-                loop.undo()
-                raise
-            self._work.note_change()
+            (foreseen_for, branches), self._foreseen = self._foreseen or (None, {}), None
+            begun = {reply: branch for reply, branch in branches.items() if not branch.cancel()}
+            is_foreseen = foreseen_for is state and step in begun
+            self._work.holder.advance(
+                begun[step].result() if is_foreseen else loop.take(state, step)
+            )
 
     def undo(self, step: int | None = None) -> Step | None:
-        """Takes back the last answer or correction, and returns it if there was one.
+        """Goes back to before the last answer or correction, and returns that step, if any.
 
         Raises:
           Stale: `step` is given, and is not the last step's number.
         """
         with self.lock:
-            ledger = self._work.ledger
-            last, before = ledger.step, ledger.entries[-1:]
-            if step is not None and (last is None or last.number != step):
+            if step is not None and step != (self.last_step and self.last_step.number):
                 raise Stale("That step is no longer the last one.")
-            ledger.undo()
-            self._work.sync()
-            if last and last.origin == "answer" and before != ledger.entries[-1:]:
-                self._again_at_revision = {self.revision: before[0].answer[:2]}
-            if last and last.number in self._numbers_before_step:
-                self._keep_numbers(self._numbers_before_step[last.number])
-            return last
+            undone = self.last_step
+            self._work.holder.undo()
+            return undone
+
+    def refresh(self) -> bool:
+        """Lets a refit that has ended in the background take effect, and says whether one had."""
+        with self.lock:
+            return self._work.holder.refresh()
 
     def add_known(
         self,
@@ -169,15 +201,10 @@ class Session:
           labels: The classes of some items. They are certain, and name their clusters.
           certain: Whether the pairs are certain too.
         """
-        pairs, labels = list(pairs), labels or {}
-        wanted = {int(item) for pair in pairs for item in pair[:2]} | {*labels}
-        if outside := [item for item in wanted if not 0 <= item < len(self.collection)]:
-            raise InputError(f"There is no item {outside[0]}.")
-        if wanted:
-            self._work.bring_in(sorted(wanted))
-            with self.lock:
-                ledger = self._work.ledger
-                self._store(corrections.known(ledger, self.has_item, pairs, labels, certain))
+        knowledge = self._checked(pairs, labels or {}, certain)
+        self._work.bring_in(sorted(_items(knowledge)))
+        with self.lock:
+            self._take(self._known(knowledge))
 
     # Correcting. Each returns a few words on what was done.
 
@@ -195,11 +222,7 @@ class Session:
 
     def merge(self, cluster: int, into: int, *, overrule: bool = False) -> str:
         """Makes one cluster of two, with the number of `into`."""
-        with self.lock:
-            labels = self.overview().labels
-            summary = self._correct(overrule, corrections.merge, cluster, into)
-            self._keep_numbers(np.where(labels == cluster, into, labels))
-            return summary
+        return self._correct(overrule, corrections.merge, cluster, into)
 
     def halves(self, cluster: int) -> tuple[list[int], list[int]]:
         """Proposes the arguments of `split`."""
@@ -221,42 +244,40 @@ class Session:
 
     def overview(self) -> Overview:
         """The clusters, their names and the answers, as they stand."""
-        return self._work.overview()
+        return self._work.view
 
     def labels(self) -> np.ndarray:
-        """(n,) each item's cluster; -1 if it cannot be read or has not come in yet."""
+        """(n,) each item's cluster; -1 if it is of no kind, unreadable, or has not come in yet."""
         return self.overview().labels.copy()
 
-    def progress(self) -> Progress:
+    def progress(self) -> stopping.Progress:
         """The signs of when to stop."""
-        with self.lock:
-            return self._tracker.measure(self.overview())
+        return stopping.measure(self.overview().state)
 
     def classify(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The clusters and confidence of new items, from (m, d) features like the collection's."""
-        with self.lock:
-            return self._work.engine.loop.predict(features)
+        return self.overview().classify(features)
 
     # How things stand.
 
     def has_item(self, item: int) -> bool:
         """Whether an item has come in."""
-        rows = self._work.engine.rows
+        rows = self.overview().rows
         return isinstance(item, int | np.integer) and 0 <= item < len(rows) and rows[item] >= 0
 
     @property
     def title(self) -> str:
         """A short name for the data."""
-        return Path(self.config.data.source or self.workdir or "Clusters").name
+        return settings.title(self.config, self.workdir)
 
     @property
     def last_step(self) -> Step | None:
         """What `undo` would take back."""
-        return self._work.ledger.step
+        return self.overview().state.log.last_step
 
     @property
     def revision(self) -> int:
-        """Grows with every change of the answers or the items."""
+        """Grows with every change of the answers, the items or the fit."""
         return self._work.revision
 
     @property
@@ -272,34 +293,66 @@ class Session:
     @property
     def is_learning(self) -> bool:
         """Whether the encoder is being fine-tuned right now."""
-        return self._work.engine.is_training
+        return self._work.learning.is_training
+
+    @property
+    def tuner(self) -> FineTuner:
+        """What fine-tunes the encoder, with the history of its training."""
+        return self._work.learning.tuner
+
+    @property
+    def has_newer(self) -> bool:
+        """Whether `refresh` would bring newer clusters."""
+        return self._work.holder.has_newer
 
     @property
     def is_busy(self) -> bool:
-        """Whether items are coming in or the encoder is being fine-tuned, in the background."""
-        return self.is_learning or self._work.engine.is_partial
+        """Whether items are coming in or a refit is under way, in the background."""
+        return self._work.holder.is_refitting or self._work.is_partial
 
-    def _correct(self, overrule: bool, plan: Callable[..., Change], *arguments: Any) -> str:
+    def _reply(self, i: int, j: int, same: bool | None, source: str = "") -> Step:
+        answer = as_answer((self._row(i), self._row(j), same), len(self.collection))
+        return Step("answer", f"Answered {_VERDICTS[answer.same]}", (answer,), source=source)
+
+    def _correct(
+        self, overrule: bool, plan: Callable[..., corrections.Change], *arguments: Any
+    ) -> str:
         with self.lock:
             view = self.overview()
-            change = corrections.reconcile(view, plan(view, *arguments), overrule)
-            if step := self._store(change):
-                self._numbers_before_step = {step.number: view.labels}
-            return change.summary
+            step = corrections.reconcile(view, plan(view, *arguments), overrule)
+            self._take(step)
+            return step.summary
 
-    def _store(self, change: Change) -> Step | None:
-        """Saves a change as a step, unless it would do nothing."""
-        if not (change.answers or change.withdrawn or change.names):
-            return None
-        self._work.ledger.add(*change[:-1])
-        self._work.sync()
-        return self.last_step
+    def _take(self, step: Step) -> None:
+        """Takes a step, unless it would do nothing."""
+        if step.answers or step.withdrawn or step.names:
+            self._work.holder.advance(loop.take(self.overview().state, step))
 
-    def _keep_numbers(self, labels: np.ndarray) -> None:
-        engine = self._work.engine
-        engine.loop.keep_numbers(labels[engine.items])
+    def _checked(
+        self, pairs: Iterable[tuple[Any, ...]], labels: Mapping[int, str], certain: bool = False
+    ) -> _Knowledge:
+        n = len(self.collection)
+        answers = [
+            as_answer((i, j, same, certain), n) for i, j, same in pairs if i != j or not same
+        ]
+        given = {i: corrections.as_name(x) for i, x in labels.items() if x is not None and x == x}
+        return answers, {
+            as_count(i, "An item", 0, n - 1): name for i, name in given.items() if name
+        }
+
+    def _known(self, knowledge: _Knowledge, source: str = "") -> Step:
+        """The step that it amounts to, without what it says of unreadable items."""
+        view, (answers, labels) = self.overview(), knowledge
+        pairs = [a.about(view.rows) for a in answers if self.has_item(a.i) and self.has_item(a.j)]
+        by_row = {int(view.rows[i]): label for i, label in labels.items() if self.has_item(i)}
+        return known.step(view.state, pairs, by_row, source)
 
     def _row(self, item: int) -> int:
         if not self.has_item(item):
             raise InputError(f"There is no item {item!r}.")
-        return int(self._work.engine.rows[item])
+        return int(self.overview().rows[item])
+
+
+def _items(knowledge: _Knowledge) -> set[int]:
+    answers, labels = knowledge
+    return {*labels, *(item for answer in answers for item in (answer.i, answer.j))}

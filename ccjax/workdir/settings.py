@@ -7,29 +7,60 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
+from ccjax import data, loop
 from ccjax.base import limits
+from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count
+from ccjax.encoders.weights import REPOSITORIES
+from ccjax.state import Settings
 from ccjax.workdir.store import Store
 
 
 def for_source(source: Any, config: ConfigDict | None, n_clusters: int | None) -> ConfigDict:
-    """A checked copy of `config`, whose `data.source` finds the data from any folder."""
+    """A checked copy of `config`, whose paths lead to the data and the encoder from any folder."""
     settings = configs.get_config()
     settings.update(config.to_dict() if config else {})
     if n_clusters is not None:
         settings.n_clusters = as_count(n_clusters, "n_clusters", 1, limits.ITEMS)
-    settings.data.source = None  # As it stays for data in memory.
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        settings.data.source = str(path.resolve() if path.exists() else source)
+        settings.data.source = str(source)
+    elif not isinstance(source, data.Collection):
+        settings.data.source = None
+    settings.data.source = settings.data.source and _absolute(settings.data.source)
+    if settings.encoder.name not in REPOSITORIES:
+        settings.encoder.name = _absolute(settings.encoder.name)
     configs.check(settings)
     return settings
 
 
 def stored(store: Store) -> ConfigDict:
     """The settings that a workdir was last used with, as far as this version has them."""
+    if (settings := store.fact("settings")) is None:
+        raise InputError("The workdir holds no work yet.")
     config = configs.get_config()
-    for key, value in store.fact("settings", {}).items():
+    for key, value in settings.items():
         if key in configs.flatten(config):
             config.update_from_flattened_dict({key: tuple(value) if type(value) is list else value})
     return config
+
+
+def of_loop(config: ConfigDict) -> Settings:
+    """The loop's parts. Without a named learner it has none, and the caller may fine-tune."""
+    method = configs.method_of(config)
+    return loop.settings(
+        config.n_clusters,
+        selector=method.selector,
+        clusterer=method.clusterer,
+        learner=method.learner,
+        cycle=method.cycle,
+    )
+
+
+def title(config: ConfigDict, workdir: str | Path | None) -> str:
+    """A short name for the data."""
+    return Path(config.data.source or workdir or "Clusters").name
+
+
+def _absolute(name: str) -> str:
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name

@@ -1,12 +1,11 @@
 """Signs that more answers would change little. None needs true labels."""
 
-import collections
 from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.workdir.ledger import ABSENT
-from ccjax.workdir.overview import Overview
+from ccjax.constraints.log import UNNUMBERED
+from ccjax.state import State
 
 _RECENT = 20
 _LOOK_BACK = 10
@@ -59,33 +58,31 @@ class Progress(NamedTuple):
         return "Little is moving, but some items are still in doubt."
 
 
-class Tracker:
-    """Remembers recent labels, to count the items that move."""
+def measure(state: State) -> Progress:
+    """The progress that a state stands for."""
+    log, confidence = state.log, state.confidence
+    asked = [entry for entry in log.entries if entry.origin == "answer" and not entry.inherited]
+    decided = [entry for entry in asked if entry.answer.same is not None]
+    recent = [entry.answer for entry in decided[-_RECENT:]]
+    return Progress(
+        n_answers=len(asked),
+        n_clusters=len(state.labels_in_use),
+        n_items=len(confidence),
+        n_recent=len(recent),
+        n_predicted=sum((answer.expected > 0.5) == answer.same for answer in recent),
+        n_moved=_moved(state, decided[-_LOOK_BACK].number) if len(decided) >= _LOOK_BACK else None,
+        n_doubtful=int((confidence < _DOUBT).sum()),
+        n_set_aside=sum(not entry.inherited for entry in log.set_aside),
+        accuracy=float(confidence.mean()),
+    )
 
-    def __init__(self) -> None:
-        self._history: collections.deque[tuple[int, np.ndarray]] = collections.deque()
 
-    def measure(self, overview: Overview) -> Progress:
-        """The progress at this moment, which later calls compare with."""
-        asked = [entry.answer for entry in overview.entries if entry.origin == "answer"]
-        recent = [answer for answer in asked if answer.same is not None][-_RECENT:]
-        history, now = self._history, sum(answer.same is not None for answer in asked)
-        while history and history[-1][0] >= now:
-            history.pop()
-        history.append((now, overview.labels))
-        while len(history) > 1 and history[1][0] <= now - _LOOK_BACK:
-            history.popleft()
-        then, before = history[0]
-        moved = int(((before != overview.labels) & (before != ABSENT)).sum())
-        confidence = overview.confidence[overview.items]
-        return Progress(
-            n_answers=len(asked),
-            n_clusters=len(np.unique(overview.labels[overview.items])),
-            n_items=len(confidence),
-            n_recent=len(recent),
-            n_predicted=sum((answer.expected > 0.5) == answer.same for answer in recent),
-            n_moved=moved if then <= now - _LOOK_BACK else None,
-            n_doubtful=int((confidence < _DOUBT).sum()),
-            n_set_aside=len(overview.set_aside),
-            accuracy=float(confidence.mean()),
-        )
+def _moved(state: State, entry: int) -> int:
+    """How many items have changed cluster since before an entry, going by those followed."""
+    step = max(
+        step.number for step in state.log.steps if step.answers and step.first_entry <= entry
+    )
+    before = state.log.numbers(through=step - 1)
+    followed = before != UNNUMBERED
+    n_moved = np.sum(before[followed] != state.labels[followed])
+    return round(n_moved * len(before) / max(followed.sum(), 1))

@@ -1,26 +1,27 @@
-"""Keeps the store, the loop and the overview in step, while items come in behind them."""
+"""Keeps the loop's log on disk, and its rows in step with the items that have come in."""
 
-import contextlib
-import hashlib
-import json
 import logging
 import threading
-import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
+from ccjax import loop
 from ccjax.base.errors import InputError
-from ccjax.workdir.engine import Engine
+from ccjax.constraints import Log, Step
+from ccjax.data import Collection
+from ccjax.loop.holder import Holder
+from ccjax.state import State
+from ccjax.workdir import learning, settings
 from ccjax.workdir.intake import Intake
-from ccjax.workdir.ledger import ABSENT, Ledger
+from ccjax.workdir.matching import match
 from ccjax.workdir.overview import Overview
-from ccjax.workdir.store import Checkpoint, Store
+from ccjax.workdir.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -29,80 +30,89 @@ _FIRST_ITEMS = 48
 
 
 class Work:
-    """What a `Session` acts on; that class describes the arguments.
+    """What a `Session` acts on; that class describes the arguments. Nothing is saved until `begin`.
 
     Attributes:
-      collection: The items.
-      lock: Guards `ledger` and `engine`.
-      ledger: The stored answers.
-      engine: The loop. It is replaced by a larger one as items come in.
-      revision: Grows with every change of the answers or the items.
+      lock: Guards `holder` and `view`.
+      holder: Has the loop's state, and saves each change before it counts.
+      view: That state in terms of the collection.
+      learning: The loop's learner.
+      is_partial: Whether more items are to join.
+      revision: Grows with every change of the state.
       trouble: Why items have stopped coming in, if they have.
     """
 
     def __init__(
         self,
-        source: Any,
-        workdir: Path | None,
+        collection: Collection,
+        store: Store,
         config: ConfigDict,
         background: bool,
-        read_only: bool,
+        follow: str | None,
+        wanted: Iterable[int],
     ) -> None:
-        self._workdir, self._config, self._read_only = workdir, config, read_only
-        self.lock = threading.RLock()
+        self._collection, self._store, self._config = collection, store, config
+        self.lock, self._growing = threading.RLock(), threading.Lock()
+        self._worker = ThreadPoolExecutor(1, "ccjax") if background else None
+        self._is_closed = False
         self.revision = 0
         self.trouble: str | None = None
-        self._growing = threading.Lock()
-        self._closing = threading.Event()
-        self._pool = ThreadPoolExecutor(2, "ccjax") if background else None
-        self._view: Overview | None = None
-        self._view_state: object = None
-        self._view_tag = ""
-        self._next_checkpoint = 0.0
 
-        self._intake = Intake(source, config, workdir)
-        self.collection = self._intake.collection
-        self._store = Store(workdir, read_only)
-        try:
-            self._open()
-            self._restore_checkpoint()
-        except BaseException:
-            self._store.close()
-            raise
-        if self._pool and self._intake.n_waiting:
-            self._pool.submit(self._bring_in_the_rest)
+        steps, stored = store.steps(), store.items()
+        answered = _mentioned(steps)
+        items = match(stored, collection, answered, follow, self._old_features)
+        self._keys = np.array([item.key for item in items])
+        present = set(self._keys.tolist())
+        _check(store, steps, answered, present, config.n_clusters)
+        left = [old._replace(present=False) for old in stored if old.key not in present]
+        self._changed_items = [
+            new for new in items + left if stored[new.key : new.key + 1] != [new]
+        ]
+        self._n_keys = max(len(stored), int(self._keys.max()) + 1)
+
+        self._intake = intake = Intake(collection, config)
+        first = {*wanted, *np.flatnonzero(np.isin(self._keys, [*answered])).tolist()}
+        intake.take(sorted(first) if background else None)
+        seconds = 0 if answered else _FIRST_SECONDS
+        intake.take_for(seconds, max(_FIRST_ITEMS, 2 * (config.n_clusters or 0)))
+        self._is_new = not steps
+        self._show(*self._build(steps, store.counters()))
+
+    def begin(self, inputs: Iterable[Path]) -> None:
+        """Saves the items, the settings and the files that were read, and starts the background."""
+        collection, state, folder = self._collection, self.view.state, self._store.folder
+        self._store.describe(
+            self._changed_items,
+            source=self._config.data.source,
+            settings=configs.flatten(self._config),
+            encoding=collection.encoding and collection.encoding.to_json(),
+            kind=collection.kind,
+            inputs=sorted({*self._store.fact("inputs", []), *(str(p.resolve()) for p in inputs)}),
+        )
+        if self._is_new:
+            self._store.update([state.log.steps[0].about(self._key_of_row)])
+        self.learning.save(state, self._key_of_row[: len(state.features)])
+        if folder and not self._store.read_only:
+            checkpoints = (step.checkpoint for step in state.log.steps)
+            learning.forget_others(folder, (each.weights for each in checkpoints if each))
+        self.holder = Holder(state, self._worker, self._save)
+        self._go_on()
 
     def close(self, wait: bool) -> None:
         """Frees the workdir; with `wait`, only after the background's work has ended."""
         with self.lock:
-            self._save_checkpoint()
-            self._closing.set()
-        if self._pool:
-            self._pool.shutdown(wait, cancel_futures=True)
+            self._is_closed = True
+        if self._worker:
+            self._worker.shutdown(wait, cancel_futures=True)
         with self.lock:
             self._store.close()
 
-    def overview(self) -> Overview:
-        """The clusters as they stand."""
-        with self.lock:
-            engine, state = self.engine, self.engine.loop.state
-            if self._view is None or self._view_state is not state:
-                labels = engine.spread(engine.loop.labels(), ABSENT)
-                self._show(labels, engine.spread(engine.loop.confidence(), 0))
-                if time.monotonic() >= self._next_checkpoint:
-                    self._save_checkpoint()
-            assert self._view is not None
-            return self._view
-
-    def sync(self) -> None:
-        """Gives the loop the ledger's answers."""
-        self.engine.replace_answers(entry.answer for entry in self.ledger.entries)
-        self.note_change()
-
-    def note_change(self) -> None:
-        """Marks the overview as out of date."""
-        self.revision += 1
-        self._view = None
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many items are ready, and how many will be. They are equal once all have joined."""
+        n_waiting, n_ready = self._intake.n_waiting, len(self._intake.items)
+        total = n_ready + n_waiting
+        return min(n_ready, total - 1) if self.is_partial else total, total
 
     def bring_in(self, items: Sequence[int]) -> None:
         """Makes these items join now. The caller must not hold `lock`."""
@@ -110,113 +120,124 @@ class Work:
             self._intake.take(items)
             self._grow()
 
-    @property
-    def counts(self) -> tuple[int, int]:
-        """How many items are ready, and how many will be. They are equal once all have joined."""
-        n_ready = len(self._intake.items)
-        total = n_ready + self._intake.n_waiting
-        return total if len(self.engine.items) == total else min(n_ready, total - 1), total
-
-    # Bringing items in.
-
-    def _open(self) -> None:
-        """Starts the loop on all items, or in the background on the answered ones and a sample."""
-        source, collection, intake = self._config.data.source, self.collection, self._intake
-        self.ledger = Ledger(self._store, collection, source)
-        self._store.set_facts(
-            source=source,
-            settings=configs.flatten(self._config),
-            encoding=collection.encoding and collection.encoding.to_json(),
-            is_media=collection.frames is not None,
+    def _build(
+        self, steps: Sequence[Step], counters: tuple[int, int]
+    ) -> tuple[Overview, np.ndarray]:
+        """The loop over the items that have come in, from steps about keys, and each row's key."""
+        items, store, config = self._intake.items, self._store, self._config
+        tuner, is_whole = self._intake.tuner.on(items), not self._intake.n_waiting
+        learner = learning.Learning(tuner, config, store.folder, store.read_only, is_whole)
+        parts = replace(settings.of_loop(config), learner=learner)
+        features, key_of_row = (
+            self._intake.features(items),
+            rows_first(self._keys[items], self._n_keys),
         )
-        intake.take_ready()
-        intake.take(self.ledger.mentioned() if self._pool else None)
-        seconds = 0 if self.ledger.entries else _FIRST_SECONDS
-        intake.take_for(seconds, max(_FIRST_ITEMS, 2 * (self._config.n_clusters or 0)))
-        self.ledger.admit(intake.items)
-        self.engine = self._new_engine()
+        if steps:
+            log = log_of(steps, key_of_row, len(items), config.n_clusters, counters)
+            state = loop.resume(features, parts, config.seed, log)
+        else:
+            state = loop.init(features, parts, config.seed)
+        return Overview(state, self._collection, items), key_of_row
 
-    def _bring_in_the_rest(self) -> None:
-        try:
-            # The pause lets another thread have the lock, which is not handed out in turn.
-            while self._intake.n_waiting and not self._closing.wait(0.002):
-                with self._growing:
-                    self._intake.take_some()
-                    doubled = len(self._intake.items) >= 2 * len(self.engine.items)
-                    if doubled or not self._intake.n_waiting:
-                        self._grow()
-        except Exception as error:  # Nobody waits for this thread, so it must speak for itself.
-            if not self._closing.is_set():
-                self.trouble = f"The remaining items could not join: {error}"
-                logger.error(self.trouble, exc_info=not isinstance(error, InputError))
+    def _show(self, view: Overview, key_of_row: np.ndarray) -> None:
+        assert isinstance(view.state.settings.learner, learning.Learning)
+        self.view, self._key_of_row, self.learning = view, key_of_row, view.state.settings.learner
+        self.is_partial = bool(self._intake.n_waiting)
+
+    def _save(self, old: State, new: State) -> None:
+        if new.inputs is old.inputs:  # Otherwise items have joined, and the log says the same.
+            before = {step.number: step for step in old.log.steps}
+            changed = [step for step in new.log.steps if before.pop(step.number, None) is not step]
+            self._store.update([step.about(self._key_of_row) for step in changed], removed=before)
+        self.view = Overview(new, self._collection, self.view.item_of)
+        self.revision += 1
+        if new.problem is not old.problem:
+            self.learning.save(new, self._key_of_row[: len(new.features)])
+
+    def _go_on(self) -> None:
+        """Each chunk is a job of its own, so that refits get their turn on the one worker."""
+        with self.lock:
+            if self._worker and self.is_partial and not self._is_closed:
+                self._worker.submit(self._bring_in_some).add_done_callback(self._note_trouble)
+
+    def _bring_in_some(self) -> None:
+        with self._growing:
+            self._intake.take_some()
+            if len(self._intake.items) >= 2 * len(self.view.item_of) or not self._intake.n_waiting:
+                self._grow()
+        self._go_on()
+
+    def _note_trouble(self, job: Future[None]) -> None:
+        if not self._is_closed and (error := job.exception()):
+            self.trouble = f"The remaining items could not join: {error}"
+            logger.error(self.trouble, exc_info=None if isinstance(error, InputError) else error)
 
     def _grow(self) -> None:
         """Swaps in a loop over all items that have come in. Questions go on while it is built."""
-        has_all = len(self._intake.items) == len(self.engine.items)
-        if has_all and self.engine.is_partial == bool(self._intake.n_waiting):
-            return
-        engine = self._new_engine()
-        with self.lock:
-            engine.loop.keep_numbers(self.overview().labels[engine.items])
-            self.engine = engine
-            self.ledger.admit(engine.items)
-            self.sync()
 
-    def _new_engine(self) -> Engine:
-        on_trained = None if self._read_only else self._note_training
-        engine = Engine(
-            self._intake, self.ledger.keys, self._config, self._workdir, self._pool, on_trained
+        def said() -> tuple[list[Step], tuple[int, int]]:
+            log = self.view.state.log
+            return [step.about(self._key_of_row) for step in log.steps], log.counters
+
+        has_all = len(self._intake.items) == len(self.view.item_of)
+        if has_all and self.is_partial == bool(self._intake.n_waiting):
+            return
+        view, key_of_row = self._build(*said())
+        _ = view.confidence
+        with self.lock:
+            if not self._is_closed:
+                steps, counters = said()
+                log = log_of(steps, key_of_row, len(view.item_of), view.state.n_clusters, counters)
+                state = loop.at(view.state, log)
+                self._show(Overview(state, self._collection, view.item_of), key_of_row)
+                self.holder.reset(state)
+
+    def _old_features(self, keys: list[int]) -> np.ndarray | None:
+        if (saved := learning.read_features(self._store.folder)) is None:
+            return None
+        row_of = {key: row for row, key in enumerate(saved.keys.tolist())}
+        return saved.features[[row_of[key] for key in keys]] if {*keys} <= row_of.keys() else None
+
+
+def rows_first(keys: np.ndarray, n_keys: int) -> np.ndarray:
+    """The keys of the loop's rows, and after them all others, whose answers a log keeps."""
+    return np.concatenate([keys, np.setdiff1d(np.arange(n_keys), keys)])
+
+
+def log_of(
+    steps: Sequence[Step],
+    key_of_row: np.ndarray,
+    n_rows: int,
+    n_clusters: int | None,
+    counters: tuple[int, int],
+) -> Log:
+    """Steps about keys as the log of a loop."""
+    row_of_key = np.argsort(key_of_row)
+    return Log(n_rows, n_clusters, [step.about(row_of_key) for step in steps], counters)
+
+
+def _mentioned(steps: Sequence[Step]) -> set[int]:
+    withdrawn = {number for step in steps for number in step.withdrawn}
+    said = (e.answer for step in steps for e in step.entries if e.number not in withdrawn)
+    named = {name.item for step in steps for name in step.names}
+    return named | {item for answer in said for item in (answer.i, answer.j)}
+
+
+def _check(
+    store: Store, steps: Sequence[Step], answered: set[int], present: set[int], k: int | None
+) -> None:
+    """Refuses data or a count that would undo what the person has said."""
+    if answered and not answered & present:
+        raise InputError(
+            f"The workdir holds answers about other items, from {store.fact('source')}. Choose "
+            "another with --workdir. To carry answers over by id, use ccjax export and pass "
+            "its answers.csv as --constraints."
         )
-        with self.lock:
-            answers = [entry.answer for entry in self.ledger.entries]
-            trained_at = self._store.fact("trained_at", 0)
-        engine.catch_up(answers, trained_at)
-        return engine
-
-    def _note_training(self, n_answers: int) -> None:
-        with self.lock:
-            self._store.set_facts(trained_at=n_answers)
-
-    # The overview and its checkpoint.
-
-    def _show(self, labels: np.ndarray, confidence: np.ndarray) -> None:
-        engine, state = self.engine, self.engine.loop.state
-        view = Overview(
-            labels,
-            confidence,
-            tuple(self.ledger.entries),
-            engine.set_aside(),
-            state.n_clusters if state.constraints.by_elimination else None,
-            tuple(self.ledger.names),
-            engine.hubs(),
-            state.features,
-            engine.rows,
+    if gone := len(answered - present):
+        logger.warning("%d items with answers are gone or changed. Those are kept.", gone)
+    names = {*{name.item: name.name for step in steps for name in step.names}.values()} - {""}
+    if k and k < len(names) and k != store.fact("settings")["n_clusters"]:
+        raise InputError(
+            f"The workdir has {len(names)} named kinds, which do not fit into {k} clusters. Give a "
+            "larger --k, or none."
         )
-        self._view, self._view_state, self._view_tag = view, state, self._tag()
-
-    def _tag(self) -> str:
-        """Stays the same for as long as the answers, the settings and the items do."""
-        settings = {**configs.flatten(self._config), "data.source": None, "learn.depth": None}
-        situation = json.dumps([self.ledger.step, settings, self.engine.digest])
-        return hashlib.sha256(situation.encode()).hexdigest()
-
-    def _restore_checkpoint(self) -> None:
-        """Keeps the clusters' numbers, and if nothing has changed, exactly what was last seen."""
-        if (saved := self._store.checkpoint()) is None:
-            return
-        labels, confidence = np.full(len(self.collection), ABSENT), np.zeros(len(self.collection))
-        places = self.ledger.positions(saved.keys)
-        here = places != ABSENT
-        labels[places[here]], confidence[places[here]] = saved.labels[here], saved.confidence[here]
-        self.engine.loop.keep_numbers(labels[self.engine.items])
-        if saved.tag == self._tag():
-            self._show(labels, confidence)
-
-    def _save_checkpoint(self) -> None:
-        if (view := self._view) is None or self._closing.is_set():
-            return
-        start, items = time.monotonic(), view.items
-        arrays = self.ledger.keys[items], view.labels[items], view.confidence[items]
-        with contextlib.suppress(InputError):  # It can be computed again, unlike an answer.
-            self._store.set_checkpoint(Checkpoint(self._view_tag, *arrays))
-        self._next_checkpoint = start + 20 * (time.monotonic() - start)

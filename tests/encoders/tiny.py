@@ -69,4 +69,4 @@ def tinted_clips(n=90, n_frames=1, seed=0):
     tint = 16 * np.eye(3)[classes].reshape(n, 1, 1, 1, 3)
     frames = (light + tint + rng.normal(0, 10, (n, n_frames, 16, 16, 3))).clip(0, 255)
     ids = [f"{seed}-{i}" for i in range(n)]
-    return Collection(ids, ids, frames=frames.astype(np.uint8), classes=classes)
+    return Collection(ids, ids, frames=frames.astype(np.uint8), classes=classes, kind="media")

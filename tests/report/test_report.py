@@ -55,7 +55,7 @@ def test_in_a_browser_it_loads_nothing_else_and_text_stays_text(tmp_path):
 def test_without_true_classes_a_table_shows_its_typical_and_least_sure_rows(tmp_path):
     features = np.array([[50.0], [-50], *[[0]] * 6, [40], [-40], [30], [-30]])
     cells = np.array([[f"cell<{i}>"] for i in range(12)])
-    html = written(tmp_path, table(features, header=["size"], cells=cells), [0] * 12)
+    html = written(tmp_path, table(features, header=["size"], cells=cells, kind="table"), [0] * 12)
     shown = [int(i) for i in re.findall(r"cell&lt;(\d+)&gt;", html)]
     assert sorted(shown[:6]) == [2, 3, 4, 5, 6, 7] and shown[6:] == [11, 10, 9]
     assert "Purity" not in html and "After learning" not in html

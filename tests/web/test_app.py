@@ -33,7 +33,7 @@ def test_own_features_show_their_files(client):
     assert np.abs(np.mean(still, axis=(0, 1)) - piles.COLOURS[1]).max() < 30
     loop = Image.open(io.BytesIO(client.get(f"/media/{client.key}/35/large").data))
     assert (loop.format, loop.n_frames, loop.info["loop"]) == ("WEBP", 3, 0)
-    client.post("/api/export", json={})
+    client.post("/api/export", json={"revision": client.get("/api/state").json["revision"]})
     assert "data:image/png" in client.get("/export/report.html").text
 
 

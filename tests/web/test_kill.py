@@ -16,7 +16,7 @@ N_KILLS = int(os.environ.get("CCJAX_TEST_KILLS", "5"))
 
 def stored(workdir):
     with contextlib.closing(Store(workdir, read_only=True)) as store:
-        return [entry.answer[:3] for entry in store.entries()]
+        return [answer[:3] for step in store.steps() for answer in step.answers]
 
 
 def test_sigkill_loses_no_acknowledged_answer(tmp_path):

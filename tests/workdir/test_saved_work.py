@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from ccjax import InputError, Session
-from ccjax.constraints import AnswerLog
+from ccjax.constraints import Resolver
+from ccjax.encoders import embedder
 from ccjax.workdir import Stale, intake, work
 from tests import piles
 from tests.piles import answer, said
@@ -35,8 +36,7 @@ def test_undo_outlasts_a_restart(table):
             session.tell(*told)
         session.undo()
     with Session(table, "work") as session:
-        session.undo()
-        assert session.ask() == (3, 6)
+        assert session.undo().summary == "Answered same"
     with Session(table, "work") as session:
         assert said(session) == [(0, 3, True)]
         assert session.overview().constraints.relation(0, 6) is None
@@ -54,7 +54,7 @@ def test_any_mix_of_tell_undo_and_restart_equals_a_replay(table):
                 elif not any({i, j} == {a, b} for a, b, _ in told):
                     told.append((i, j, [True, False, None][rng.integers(3)]))
                     session.tell(*told[-1])
-            view, replay = session.overview(), AnswerLog(36)
+            view, replay = session.overview(), Resolver(36)
             for entry in view.entries:
                 replay.append(entry.answer)
             assert said(session) == told
@@ -73,7 +73,9 @@ def test_answers_follow_rows_that_are_reordered_added_and_removed(table):
     piles.write_table(table, [piles.rows()[row] for row in kept] + piles.rows(5, seed=1))
     with Session(table, "work", n_clusters=3) as session:
         at = kept.index
-        assert said(session) == [(at(0), at(6), True), (at(0), at(1), False)]
+        assert said(session) == []
+        known = session.overview().constraints
+        assert (known.relation(at(0), at(6)), known.relation(at(6), at(1))) == (True, False)
         assert session.labels()[:35].tolist() == before[kept].tolist()
         assert session.overview().names == {before[1]: "ones"}
     with Session(piles.write_table(table), "work", n_clusters=3) as session:
@@ -144,7 +146,6 @@ def test_a_full_disk_is_an_error_that_loses_nothing(table):
                 session.tell(i, j, None)
                 stored.append((i, j, None))
         assert said(session) == stored
-        assert len(session._work.engine.loop.answers) == len(stored)
     with Session(table, "work") as session:
         assert said(session) == stored
 
@@ -166,7 +167,7 @@ def test_asking_starts_before_all_items_have_joined(tmp_path, tiny, monkeypatch)
     (folder / "broken.png").touch()
     monkeypatch.setattr(work, "_FIRST_SECONDS", 0)
     monkeypatch.setattr(work, "_FIRST_ITEMS", 10)
-    monkeypatch.setattr(intake, "_CHUNK_FRAMES", 16)
+    monkeypatch.setattr(embedder, "_CHUNK_FRAMES", 16)
     may_go_on, take_some = threading.Event(), intake.Intake.take_some
 
     def held_back(self):

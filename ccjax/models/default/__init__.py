@@ -1,8 +1,5 @@
-"""The default method's model: which class each item probably belongs to, given the answers."""
+"""The default model: which class each item probably belongs to, given the answers."""
 
-from ccjax.models.default.confidence import confidence
-from ccjax.models.default.fitting import refit, start
-from ccjax.models.default.model import Beliefs, Fit
-from ccjax.models.default.space import vote
+from ccjax.models.default.model import DefaultModel
 
-__all__ = ["Beliefs", "Fit", "confidence", "refit", "start", "vote"]
+__all__ = ["DefaultModel"]

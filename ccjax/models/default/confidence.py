@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ccjax.models.default.model import Beliefs
+from ccjax.models.default.beliefs import Beliefs
 from ccjax.models.default.space import support
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py.

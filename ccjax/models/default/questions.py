@@ -2,15 +2,15 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ccjax import state
 from ccjax.geometry.padding import pad
-from ccjax.models.default import Beliefs
+from ccjax.models.default.beliefs import Beliefs
 from ccjax.models.default.posterior import question_scores
 from ccjax.models.default.suspects import suspects
-from ccjax.state import Check, State
 
 # A merge's worth per item at stake, without and with a known count that the clusters do not exceed.
 _OPEN_MERGE_WORTH, _IDLE_MERGE_WORTH = 4.0, 0.75
@@ -32,10 +32,9 @@ class Question(NamedTuple):
     pairs: Iterable[tuple[int, int]] = ()
 
 
-def most_useful(state: State) -> Iterator[tuple[int, int]]:
+def most_useful(beliefs: Beliefs, rng: np.random.Generator) -> Iterator[Any]:
     """Yields placements of items, merges of clusters and checks of answers, by their worth."""
-    beliefs = state.beliefs
-    kinds = _unfinished(beliefs), _new_items(beliefs, state.rng), _merges(beliefs), _checks(beliefs)
+    kinds = _unfinished(beliefs), _new_items(beliefs, rng), _merges(beliefs), _checks(beliefs)
     for question in heapq.merge(*kinds, key=lambda question: -question.worth):
         yield from question.pairs
 
@@ -126,9 +125,7 @@ def _in_items(beliefs: Beliefs, count: np.ndarray | float) -> np.ndarray:
     return np.maximum(count * len(beliefs.anchors) / len(beliefs.space), 1)
 
 
-def _across(
-    beliefs: Beliefs, these: Sequence[int], those: Sequence[int]
-) -> Iterator[tuple[int, int]]:
+def _across(beliefs: Beliefs, these: Sequence[int], those: Sequence[int]) -> Iterator[Any]:
     """Pairs across two groups, starting with the members that answers vouch for most."""
     evidence = beliefs.evidence
 
@@ -137,4 +134,8 @@ def _across(
 
     for i in heapq.nlargest(_PARTNERS, these, key=trust):
         for j in heapq.nlargest(_PARTNERS, those, key=trust):
-            yield (i, j) if beliefs.constraints.relation(i, j) is None else Check(i, j)
+            yield (
+                (i, j)
+                if beliefs.constraints.relation(i, j) is None
+                else state.Question(i, (j,), "check")
+            )

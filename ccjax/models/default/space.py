@@ -1,7 +1,6 @@
 """The similarities that beliefs rest on, kept for a bounded number of representative items."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ccjax.base import blas, progress
+from ccjax.base.caching import cached
 from ccjax.geometry import similarity
 from ccjax.geometry.kriging import interpolation
 from ccjax.geometry.metric import discriminant
@@ -83,17 +83,17 @@ class Space:
             rows[here], weights[here] = (np.asarray(array)[: len(block)] for array in found)
         return StandIns(rows, weights)
 
-    @functools.cached_property
+    @cached
     def outsiders(self) -> tuple[np.ndarray, StandIns]:
         """The items that have no row, and their stand-ins."""
         items = np.flatnonzero(self.row_of < 0)
         return items, self.stand_ins(self.features, items)
 
-    @functools.cached_property
+    @cached
     def _points(self) -> np.ndarray:
         return self.embed(self.features[self.items])
 
-    @functools.cached_property
+    @cached
     def _nearest_row(self) -> np.ndarray:
         return self.row_of.copy()  # Filled in as items are looked up.
 
@@ -154,12 +154,18 @@ def learn_metric(space: Space, classes: np.ndarray, trust: np.ndarray, rank: int
     means = members @ points[: len(space)] / (members.sum(axis=1)[:, None] + 1e-12)
     class_means, weights = (pad(a.astype(np.float32), len(points)) for a in (means[classes], trust))
     metric = np.asarray(discriminant(points, class_means, weights, space.projection.keeps_columns))
-    distances = similarity.relative_distances(points @ metric, len(space))
+    return with_metric(space, metric[: plain.shape[1]], rank)
+
+
+def with_metric(space: Space, metric: np.ndarray, rank: int) -> Space:
+    """The same representatives, under a metric that was learned."""
+    points = _padded(space.projection(space.features[space.items]))
+    distances = similarity.relative_distances(points @ pad(metric, points.shape[1]), len(space))
     graph = similarity.neighbour_graph(distances)
     kernel = _mix(similarity.kernel(distances, graph), space.plain_kernel)
     return dataclasses.replace(
         space,
-        metric=metric[: plain.shape[1]],
+        metric=metric,
         graph=graph,
         kernel=kernel,
         factor=_factor(kernel, rank),

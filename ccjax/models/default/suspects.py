@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ccjax.models.default.model import Beliefs, as_chances
+from ccjax.models.default.beliefs import Beliefs, as_chances
 
 _HUMILITY = 0.1
 # The odds for a placement may grow by this factor after the answer that made it, and no more:
@@ -60,7 +60,7 @@ def _parts(beliefs: Beliefs) -> Iterator[tuple[list[int], float]]:
     """
     linked: dict[int, dict[int, float]] = defaultdict(dict)
     refused: dict[int, float] = defaultdict(lambda: 1.0)
-    for i, j, same, _, expected in beliefs.constraints.answers:
+    for i, j, same, _, expected, _ in beliefs.constraints.answers:
         if same:
             linked[i][j] = linked[j][i] = expected
         else:

@@ -9,12 +9,25 @@ import { mapView } from "./map.js";
 
 const VIEWS = { ask: askView, clusters: clustersView, map: mapView, answers: answersView };
 const POLL_MS = 1500;
-const [undoButton, exportButton, notice] =
-  ["undo", "export", "notice"].map((id) => document.getElementById(id));
+const [undoButton, exportButton, notice, newer] =
+  ["undo", "export", "notice", "newer"].map((id) => document.getElementById(id));
 
-let view, shownStep;
+let view, shown;
 
-function route() {
+/** Draws the view anew. It then shows the state that the server last spoke of. */
+function redraw() {
+  shown = { step: page.state.step?.number, revision: page.state.revision };
+  newer.hidden = !(page.state.newer && view.refresh);
+  return view.refresh?.();
+}
+
+async function showNewer() {
+  await post("refresh");
+  await redraw();
+}
+
+async function route() {
+  if (page.state.newer) await post("refresh");
   const [wanted, part] = location.hash.slice(1).split("/");
   const name = Object.hasOwn(VIEWS, wanted) ? wanted : "ask";
   for (const link of document.querySelectorAll("nav a")) {
@@ -24,8 +37,7 @@ function route() {
   const root = h(".view");
   fill(document.querySelector("main"), root);
   view = name === "clusters" && part ? clusterView(root, Number(part)) : VIEWS[name](root, part);
-  shownStep = page.state.step?.number;
-  view.refresh?.();
+  redraw();
   scrollTo(0, 0);
 }
 
@@ -40,10 +52,8 @@ function showState() {
   showNotice(trouble || joining, Boolean(trouble), joined / total);
   view?.update?.();
   // Galleries follow what the person does, and do not reshuffle under them as learning goes on.
-  if (view && shownStep !== step?.number) {
-    shownStep = step?.number;
-    view.refresh?.();
-  }
+  if (view && shown.step !== step?.number) redraw();
+  newer.hidden = !(view?.refresh && (page.state.newer || shown.revision !== page.state.revision));
 }
 
 function showNotice(text, isError, share = 0) {
@@ -62,7 +72,13 @@ async function undo() {
 
 async function exportAll() {
   Object.assign(exportButton, { disabled: true, textContent: "Exporting…" });
-  const { folder, files, joined, total } = await post("export").finally(() =>
+  // What is exported is what is shown, so a view that is out of date is drawn again first.
+  const written = async () => {
+    await poll();
+    if (shown.revision !== page.state.revision) await redraw();
+    return post("export", { revision: shown.revision });
+  };
+  const { folder, files, joined, total } = await written().finally(() =>
     Object.assign(exportButton, { disabled: false, textContent: "Export" }));
   const link = (name) => h("li", {}, h("a", { href: `export/${name}`, download: name }, name));
   await dialog("Exported", (close) => [
@@ -95,9 +111,10 @@ document.title = `${page.info.title} · ccjax`;
 document.getElementById("title").textContent = page.info.title;
 updates.addEventListener("state", showState);
 await poll();
-route();
+await route();
 addEventListener("hashchange", route);
 addEventListener("keydown", key);
+newer.querySelector("button").onclick = showNewer;
 undoButton.onclick = undo;
 exportButton.onclick = exportAll;
 setTimeout(keepCurrent, POLL_MS);

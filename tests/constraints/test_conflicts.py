@@ -3,11 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
-from ccjax.constraints import Answer, AnswerLog
+from ccjax.constraints import Answer, Resolver
 
 
 def replay(answers, n_items=8, n_clusters=None):
-    log = AnswerLog(n_items, n_clusters)
+    log = Resolver(n_items, n_clusters)
     for answer in answers:
         log.append(answer)
     return log
@@ -64,7 +64,7 @@ def test_with_many_classes_a_conflict_drops_elimination_and_no_answer(k, n_aside
 @pytest.mark.parametrize("seed", range(10))
 def test_any_telling_and_undoing_equals_a_replay(n_clusters, seed):
     rng = np.random.default_rng(seed)
-    log = AnswerLog(8, n_clusters)
+    log = Resolver(8, n_clusters)
     for _ in range(40):
         if rng.random() < 0.2:
             log.truncate(max(len(log.answers) - 1, 0))

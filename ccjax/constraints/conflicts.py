@@ -1,0 +1,133 @@
+"""Which answers stand when they conflict."""
+
+import copy
+import itertools
+import math
+import operator
+from collections.abc import Iterable, Sequence
+
+from ccjax.constraints.answers import Answer
+from ccjax.constraints.closure import Constraints, Contradiction
+
+# How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
+_MOST_SUSPECTS = 8
+# Elimination among k classes rests on about k² / 2 answers, and on k being right. With more
+# classes than this, it is trusted only until the first conflict.
+_FEW_CLASSES = 3
+
+
+class Resolver:
+    """Answers in the order given. The constraints are a function of this sequence alone.
+
+    A conflict never raises. The answers of least total strength that resolve it are set aside,
+    and come back if later answers side with them.
+
+    Attributes:
+      answers: everything said, unsure answers included.
+      constraints: what follows from the standing answers.
+    """
+
+    def __init__(self, n_items: int, n_clusters: int | None = None) -> None:
+        self.answers: list[Answer] = []
+        self.constraints = Constraints(n_items, n_clusters)
+        # The positions set aside after 0, 1, 2, ... answers, so that undo needs no search.
+        self._aside: list[frozenset[int]] = [frozenset()]
+        self._first_conflict: float = math.inf
+
+    @property
+    def losers(self) -> list[int]:
+        """The positions of the answers that are set aside."""
+        return sorted(self._aside[-1])
+
+    def set_aside(self) -> list[Answer]:
+        return [self.answers[position] for position in self.losers]
+
+    def for_answers(self, answers: Sequence[Answer]) -> "Resolver":
+        """A resolver of other answers, which repeats no work on those that both begin with."""
+        n_shared = sum(itertools.takewhile(bool, map(operator.eq, answers, self.answers)))
+        if n_shared == len(answers) == len(self.answers):
+            return self
+        other = self.copy()
+        other.truncate(n_shared)
+        for answer in answers[n_shared:]:
+            other.append(answer)
+        return other
+
+    def append(self, answer: Answer) -> None:
+        self.answers.append(answer)
+        self._aside.append(self._aside[-1])
+        if answer.same is not None:
+            try:
+                self.constraints.add(answer)
+            except Contradiction:
+                self._first_conflict = min(self._first_conflict, len(self.answers) - 1)
+                self._aside[-1] = self._resolve()
+                self.constraints, _ = self._admit(self._standing())
+
+    def truncate(self, length: int) -> None:
+        """Forgets all but the first `length` answers."""
+        if length < len(self.answers):
+            del self.answers[length:], self._aside[length + 1 :]
+            if length <= self._first_conflict:
+                self._first_conflict = math.inf
+            self.constraints, _ = self._admit(self._standing())
+
+    def objections(self, answer: Answer) -> list[Answer]:
+        """The standing answers that together contradict `answer`; none if it fits."""
+        return _objections(self.constraints.copy(), answer)
+
+    def copy(self) -> "Resolver":
+        other = copy.copy(self)
+        other.answers, other._aside = self.answers.copy(), self._aside.copy()
+        other.constraints = self.constraints.copy()
+        return other
+
+    def _standing(self) -> list[int]:
+        return [
+            position
+            for position, answer in enumerate(self.answers)
+            if answer.same is not None and position not in self._aside[-1]
+        ]
+
+    def _resolve(self) -> frozenset[int]:
+        """Tries each suspect as the mistake, by admitting it last, and keeps the cheapest."""
+        *standing, newest = self._standing()
+        objections = _objections(self._admit(standing)[0], self.answers[newest])
+        involved = [newest, *(p for p in standing if self.answers[p] in objections)]
+        suspects = sorted(involved, key=lambda position: self._cost([position]))[:_MOST_SUSPECTS]
+        retried = sorted(self._aside[-1], key=lambda position: -self.answers[position].strength)
+        order = [newest, *standing, *retried]
+        # Certain answers go in first, and a later one overrules an earlier one.
+        certain = sorted((p for p in order if self.answers[p].certain), reverse=True)
+        outcomes = (
+            self._admit(dict.fromkeys([*certain, *(p for p in order if p != suspect), suspect]))
+            for suspect in suspects
+        )
+        return min((refused for _, refused in outcomes), key=self._cost)
+
+    def _admit(self, positions: Iterable[int]) -> tuple[Constraints, frozenset[int]]:
+        """Adds answers in the given order, and returns the positions of those that do not fit."""
+        k = self.constraints.n_clusters
+        by_elimination = self._first_conflict == math.inf or (k or 0) <= _FEW_CLASSES
+        constraints = Constraints(self.constraints.n_items, k, by_elimination=by_elimination)
+        refused = set()
+        for position in positions:
+            try:
+                constraints.add(self.answers[position])
+            except Contradiction:
+                refused.add(position)
+        return constraints, frozenset(refused)
+
+    def _cost(self, positions: Iterable[int]) -> tuple[int, float]:
+        """What setting these answers aside loses: certain answers first, then strength."""
+        answers = [self.answers[position] for position in positions]
+        return sum(a.certain for a in answers), sum(a.strength for a in answers)
+
+
+def _objections(constraints: Constraints, answer: Answer) -> list[Answer]:
+    """Adds `answer` if it fits, and otherwise returns the answers that rule it out."""
+    try:
+        constraints.add(answer)
+    except Contradiction as clash:
+        return clash.answers
+    return []

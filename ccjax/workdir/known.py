@@ -1,0 +1,109 @@
+"""Pairs and labels from elsewhere, as steps. A file counts as it now stands.
+
+Each step records the file that it came from, so that the next reading adds and withdraws only what
+has changed there, and leaves the person's corrections alone.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ccjax.base.errors import InputError
+from ccjax.constraints import Answer, Entry, Name, Step
+from ccjax.constraints.log import ABSENT
+from ccjax.state import State
+
+Key = tuple[frozenset[int], bool | None]
+
+
+def step(
+    state: State, pairs: Sequence[Answer], labels: Mapping[int, str], source: str = ""
+) -> Step:
+    """What some knowledge about the loop's rows changes. It replaces all from the same `source`."""
+    known = [step for step in state.log.steps if step.origin == "known"]
+    given = {name.item: (name.name, step.source) for step in known for name in step.names}
+    before = {
+        item: label for item, (label, _) in given.items() if label and item < state.log.n_items
+    }
+    now = {
+        i: label
+        for i, label in before.items()
+        if i in labels or not source or given[i][1] != source
+    }
+    now |= labels
+    if (n_kinds := len(set(now.values()))) > (state.n_clusters or n_kinds) and now != before:
+        raise InputError(
+            f"The labels name {n_kinds} kinds, which do not fit into {state.n_clusters} clusters. "
+            "Give a larger --k, or none."
+        )
+
+    def is_label_link(entry: Entry) -> bool:
+        return entry.answer.certain and entry.answer.i in before and entry.answer.j in before
+
+    entries = [entry for entry in state.log.entries if entry.origin == "known"]
+    fresh, outdated = _pairs(state, pairs, [e for e in entries if not is_label_link(e)], source)
+    changed = [item for item in before | now if before.get(item) != now.get(item)]
+    if changed:
+        links = {_key(link): link for link in _surviving_links(state, before, now)}
+        outdated += [
+            e for e in filter(is_label_link, entries) if not links.pop(_key(e.answer), None)
+        ]
+        fresh += links.values()
+    names = [Name(item, ABSENT, now.get(item, "")) for item in changed]
+    what = f"{len(changed):,} labels" if changed else f"{len(fresh):,} pairs"
+    summary = f"Took {what} from {source}" if source else f"Added {what}"
+    return Step("known", summary, fresh, [entry.number for entry in outdated], names, source)
+
+
+def label_links(labels: Mapping[int, str]) -> list[Answer]:
+    """The constraints that known labels amount to."""
+    first: dict[str, int] = {}
+    together = [(first.setdefault(label, item), item) for item, label in labels.items()]
+    apart = itertools.combinations(first.values(), 2)
+    return [
+        *(Answer(i, j, True, certain=True) for i, j in together if i != j),
+        *(Answer(i, j, False, certain=True) for i, j in apart),
+    ]
+
+
+def _surviving_links(
+    state: State, before: Mapping[int, str], now: Mapping[int, str]
+) -> list[Answer]:
+    """The links of today's labels, but for unchanged ones that the person has moved or merged."""
+    cluster_of = {item: state.labels[item] for item in before if before[item] == now.get(item)}
+    places = Counter((before[item], cluster) for item, cluster in cluster_of.items())
+    home = dict(place for place, _ in reversed(places.most_common()))
+    stayed = {
+        i: label for i, label in now.items() if i not in cluster_of or cluster_of[i] == home[label]
+    }
+    return [
+        link
+        for link in label_links(stayed)
+        if link.same or home.get(now[link.i], -1) != home.get(now[link.j], -2)
+    ]
+
+
+def _pairs(
+    state: State, pairs: Iterable[Answer], earlier: Sequence[Entry], source: str
+) -> tuple[list[Answer], list[Entry]]:
+    """The pairs that are new, and the earlier ones that have been dropped or turned round."""
+    wanted, steps = {_key(answer): answer for answer in pairs}, state.log.steps
+    compared = {pair for pair, _ in wanted}
+    same_source = {
+        e.number for step in steps if source and step.source == source for e in step.entries
+    }
+    outdated = [
+        entry
+        for entry in earlier
+        if (key := _key(entry.answer)) not in wanted
+        and not entry.inherited
+        and (key[0] in compared or entry.number in same_source)
+    ]
+    by_person = {number for step in steps if step.origin != "known" for number in step.withdrawn}
+    taken_back = (e for step in steps for e in step.entries if e.number in by_person)
+    said = {_key(entry.answer) for entry in (*state.log.entries, *taken_back)}
+    return [answer for key, answer in wanted.items() if key not in said], outdated
+
+
+def _key(answer: Answer) -> Key:
+    return frozenset((answer.i, answer.j)), answer.same
