@@ -32,6 +32,10 @@ def get_config() -> ConfigDict:
     data.id_column = placeholder(str)
     data.label_column = placeholder(str)
     data.ignore_columns = ()
+    data.column_types = ()
+    data.header_row = placeholder(int)
+    data.sheet = placeholder(str)
+    data.text_encoding = placeholder(str)
     data.n_frames = 4
 
     config.encoder = encoder = ConfigDict()
@@ -146,6 +150,7 @@ _RANGES = {
     "budget": (0, 10**9),
     "seed": (0, 2**32 - 1),
     "cycle": (1, 10**9),
+    "data.header_row": (0, limits.ITEMS),
     "data.n_frames": (1, limits.N_FRAMES),
     "encoder.image_size": (14, limits.IMAGE_SIZE),
     "learn.early_share": (0, 0.9),

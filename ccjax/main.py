@@ -73,6 +73,10 @@ _SHORTCUTS = {
     "id_column": ("data.id_column", "NAME", "The table column that names the rows."),
     "label_column": ("data.label_column", "NAME", "The table column of true classes."),
     "ignore_columns": ("data.ignore_columns", "A,B", "Table columns to leave out."),
+    "column_types": ("data.column_types", "A=T", "What columns hold: zip=category,day=day_first."),
+    "header_row": ("data.header_row", "N", "The row that names a table's columns; 0 for none."),
+    "sheet": ("data.sheet", "NAME", "The sheet of a workbook."),
+    "encoding": ("data.text_encoding", "NAME", "Of text that is not Unicode, such as cp1251."),
 }
 
 # Flags of single commands: the value's name (None for a switch), its type and the help.

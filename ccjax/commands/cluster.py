@@ -21,8 +21,9 @@ def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | 
     """Writes `id,cluster,name,confidence` to `out`. Constraints that clash are refused."""
     refuse_overwriting(out, config.data.source, config.encoder.name, constraints, labels)
     collection = data.load(**data_settings(config))
-    pairs = data.read_pairs(constraints, collection.ids) if constraints else []
-    classes = data.read_labels(labels, collection.ids) if labels else {}
+    codec = config.data.text_encoding
+    pairs = data.read_pairs(constraints, collection.ids, codec) if constraints else []
+    classes = data.read_labels(labels, collection.ids, codec) if labels else {}
     implied = [answer[:3] for answer in known.label_links(classes)]
     _refuse_clashes(collection.ids, [*pairs, *implied], config.n_clusters)
     with Session(collection, None, config) as session:

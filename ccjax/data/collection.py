@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.data.columns import TableEncoding
+from ccjax.data.encoding import TableEncoding
+
+DECODING = 2  # Raise it when the same file comes to give other frames, so that no cache is reused.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +32,9 @@ class Collection:
       encoding: How a table's columns became features.
       kind: The name in `ccjax.data.kinds.KINDS` that says how the items are embedded and shown.
       decode: If the frames are filled in on demand: fills some, and returns the readable ones.
+      lines: (n,) the number of each of a table's rows, as a spreadsheet shows it.
+      notes: What was left out or guessed in reading, as short sentences.
+      decoding: The value of `DECODING` under which the frames were made.
     """
 
     ids: list[str]
@@ -45,6 +50,9 @@ class Collection:
     encoding: TableEncoding | None = None
     kind: str = "array"
     decode: Callable[[np.ndarray], Sequence[int]] | None = None
+    lines: np.ndarray | None = None
+    notes: Sequence[str] = ()
+    decoding: int = DECODING
 
     def __len__(self) -> int:
         return len(self.ids)

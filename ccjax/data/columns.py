@@ -1,11 +1,8 @@
-"""Turns a table's columns into features, in a way that can be saved and applied to new rows."""
+"""Decides what a table's column holds, and reads it in one way from top to bottom."""
 
 import collections
-import dataclasses
 import functools
-import json
-from collections.abc import Sequence
-from typing import Literal, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -13,142 +10,179 @@ from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.sheets import Sheet
 
-Kind = Literal["number", "date", "category", "text", "empty"]
-
-_MAX_LEVELS = 100
+# What a user may say that a column holds: its kind, and which of a cell's readings applies.
+TYPES: dict[str, tuple[str, int | None]] = {
+    **{kind: (kind, None) for kind in (*values.READERS, "category", "text")},
+    **{"decimal_point": ("number", 0), "month_first": ("date", 0), "hours": ("duration", 0)},
+    **{"decimal_comma": ("number", 1), "day_first": ("date", 1), "minutes": ("duration", 1)},
+}
+_DOUBTS = {
+    "number": ("may hold thousands or decimals", "decimal_point or =decimal_comma"),
+    "date": ("may start with the day or the month", "day_first or =month_first"),
+}
 _FEW_LEVELS = 12
+_SAMPLE = 300
 
 
 class Column:
-    """One column's cells, and what they hold."""
+    """One column's cells, and what they hold.
+
+    Attributes:
+      cells: (n,) text, as the table spells it.
+      asked: The one of `TYPES` that the user gave it, if any.
+      notes: What `numbers` had to guess.
+    """
 
     def __init__(self, sheet: Sheet, position: int, name: str) -> None:
-        self.name = name
+        self.name, self._sheet = name, sheet
         self.cells = np.strings.strip(sheet.cells[:, position])
-        self._sheet = sheet
+        self.asked: str | None = None
+        self.notes: list[str] = []
+        typed: Any = getattr(sheet.typed, "iloc", sheet.typed)
+        self._typed = None if typed is None else typed[:, position]
+        self._read = functools.cache(self._read_all)
+        self.convention = functools.cache(self._convention)
+        self.numbers = functools.cache(self._numbers)
 
     @functools.cached_property
-    def kind(self) -> Kind:
-        """What the cells hold. A few stray words among numbers do not make them text."""
+    def kind(self) -> str:
+        """One of `values.READERS`, or `category`, `text` or `empty`."""
+        if self.asked:
+            return TYPES[self.asked][0]
+        if self._typed is not None and self._typed.dtype.name in ("category", "bool", "boolean"):
+            return "category"
         if self._plain is not None:
-            return "number"
-        spellings, codes = self._distinct
-        counts = np.bincount(codes) * [not values.is_missing(text) for text in spellings]
-        total, distinct = counts.sum(), np.count_nonzero(counts)
-        if not total:
-            return "empty"
-
-        def prevails(fits: list[bool]) -> bool:
-            strays = counts[~np.array(fits)]
-            if distinct <= _FEW_LEVELS and strays.max(initial=0) > 1:  # Such as 1, 2, 3, "more".
-                return False
-            return strays.sum() <= max(2, total // 10) and 2 * strays.sum() < total
-
-        if not self._has_codes and prevails([found is not None for found in self._amounts]):
-            return "number"
-        if prevails([values.is_date(text) for text in spellings]):
-            return "date"
-        varied = distinct == total or distinct > max(total / 2, _FEW_LEVELS)
-        return "text" if varied else "category"
-
-    @functools.cached_property
-    def folded(self) -> list[str]:
-        """The cells without differences of typing, and empty where the value is missing."""
-        spellings, codes = self._distinct
-        plain = ["" if values.is_missing(text) else values.plain_number(text) for text in spellings]
-        return [plain[code] for code in codes]
-
-    @functools.cached_property
-    def readings(self) -> np.ndarray:
-        """(n, 2) numbers under a decimal point and under a decimal comma."""
-        if self._plain is not None:
-            numbers, mark = self._plain
-            if not mark:
-                return np.stack([numbers, numbers], axis=1)
-            # One cell such as 0.5, in which the mark cannot be grouping thousands, settles it.
-            marked = self.cells[np.strings.find(self.cells, mark) >= 0][:50].tolist()
-            if any(
-                found is None or np.isnan(found[:2]).any() for found in map(values.amount, marked)
-            ):
-                return np.where([mark == ".", mark == ","], numbers[:, None], np.nan)
-        pairs = [found[:2] if found else (np.nan, np.nan) for found in self._amounts]
-        return np.array(pairs)[self._distinct[1]]
+            return "category" if _is_tick(np.fmax(*self._plain.T)) else "number"
+        cells, codes = self._distinct
+        filled = [at for at, cell in enumerate(cells) if not values.is_missing(_folded(cell))]
+        if not filled:
+            return "category" if len(cells) > 1 else "empty"
+        counts = np.bincount(codes)[filled]
+        sample = np.unique(np.linspace(0, len(filled) - 1, _SAMPLE).astype(int))
+        fitting = {}
+        for kind, reader in values.READERS.items():
+            readings, _ = _in_one_unit(reader([cells[filled[at]] for at in sample]))
+            strays = np.isnan(readings).all(axis=1)
+            # A few words among many values are gaps, but among 1, 2 and 3 "more" is a level.
+            is_level = len(filled) <= _FEW_LEVELS and np.median(counts) > 1
+            is_level = is_level and counts[sample[strays]].max(initial=0) > 1
+            is_few = strays.sum() <= max(2, len(sample) // 10) and strays.mean() < 0.5
+            if is_few and not is_level and not (kind == "number" and self._has_codes):
+                fitting[kind] = strays.sum()
+                if not strays.any():
+                    break
+        if fitting:
+            is_tick = len(filled) == 1 and len(cells) > 1
+            return "category" if is_tick else min(fitting, key=fitting.__getitem__)
+        levels = len({_folded(cells[at]) for at in filled})
+        is_varied = levels > max(counts.sum() / 2, _FEW_LEVELS) or levels == len(codes)
+        return "text" if is_varied else "category"
 
     @functools.cached_property
-    def marks(self) -> str:
-        """The decimal marks under which every number here makes sense."""
-        unread = np.isnan(self.readings)
-        fits = ~(unread & ~unread.all(axis=1, keepdims=True)).any(axis=0)
-        return "".join(mark for mark, fit in zip(".,", fits, strict=True) if fit)
+    def levels(self) -> list[str]:
+        """The cells without differences of typing."""
+        cells = self.cells.tolist()
+        plain = {cell: values.plain_number(values.fold(cell)) for cell in set(cells)}
+        return [plain[cell] for cell in cells]
 
-    def numbers(self, usual_mark: str) -> np.ndarray:
-        """(n,) values, NaN where missing. `usual_mark`, if known, settles cells like `1,234`."""
-        point, comma = self.readings.T
-        if not self.marks:
-            self.refuse(np.isnan(point) & ~np.isnan(comma), "has another decimal mark than others")
-        mark = self.marks if len(self.marks) == 1 else usual_mark
-        differs = (point != comma) & ~np.isnan(point)
-        # Where all cells differ they do so by one factor, which scaling removes.
-        if not mark and differs.any() and not differs[~np.isnan(point)].all():
-            self.refuse(differs, "may hold thousands or decimals; write it without grouping")
-        result = comma if mark == "," else point
-        self._refuse_unread(result, "is not a number")
-        self.refuse(np.isinf(result), "is not a finite number")
-        return result
+    def _convention(self, kind: str) -> int | None:
+        """Which of a cell's two readings applies, if the user or the other cells settle that."""
+        if self.asked and TYPES[self.asked][1] is not None:
+            return TYPES[self.asked][1]
+        first, second = self._read(kind)[0].T
+        if kind == "duration":
+            # 59:59 beside 1:00:10 is in minutes, but 9:30 beside 10:15:20 in hours.
+            short, full = abs(first[abs(first) > abs(second)]), abs(first[first == second])
+            return int(short.max() > (2 * full.max(initial=0) or 24)) if len(short) else None
+        only = [(np.isnan(b) & ~np.isnan(a)).sum() for a, b in ((first, second), (second, first))]
+        return int(np.argmax(only)) if any(only) else None
 
-    def day_first(self, usual: bool | None) -> bool:
-        """Whether dates such as 01/02/2024 start with the day."""
-        if len(self.date_orders) == 1:
-            return next(iter(self.date_orders))
-        if usual is None or not self.date_orders:
-            self.refuse(
-                np.array([values.depends_on_order(text) for text in self.folded]),
-                "may start with the day or the month; write dates as 2024-01-31",
-            )
-        return bool(usual)
+    def unit(self, kind: str) -> str:
+        """The commonest unit or currency."""
+        return self._read(kind)[1]
 
-    @functools.cached_property
-    def date_orders(self) -> set[bool]:
-        """The values of "the day comes first" that fit all the dates here."""
-        return values.date_orders(self._distinct[0])
+    def one_percent(self) -> float:
+        """What `1%` stands for: 0.01, unless its neighbours are plainly 45 for 45%."""
+        readings, unit, has_unit = self._read("number")
+        sizes = abs(np.fmax(*readings.T))
+        bare = sizes[~has_unit & ~np.isnan(sizes)]
+        if unit != "%" or bare.max(initial=0) <= 1:
+            return 0.01
+        return 1.0 if np.median(bare) > np.median(sizes[has_unit]) / 10 else 0.01
 
-    def days(self, day_first: bool) -> np.ndarray:
-        """(n,) days since 1970, NaN where missing."""
-        spellings, codes = self._distinct
-        dates = [text if values.is_date(text) else "" for text in spellings]
-        result = values.days(dates, day_first)[codes]
-        self._refuse_unread(result, "is not a date")
-        return result
+    def amounts(self) -> np.ndarray:
+        """(n,) numbers as far as the column alone tells, NaN where a cell holds none."""
+        return self._read("number")[0][:, self.convention("number") or 0]
 
-    def refuse(self, rows: np.ndarray, complaint: str) -> None:
+    def _numbers(self, kind: str, usual: int | None, one_percent: float) -> np.ndarray:
+        """(n,) values, NaN where missing. The `usual` convention settles cells like `1,234`."""
+        readings, unit, has_unit = self._read(kind)
+        convention = usual if (own := self.convention(kind)) is None else own
+        is_read = ~np.isnan(readings).all(axis=1)
+        differs = is_read & (readings[:, 0] != readings[:, 1])
+        result = readings[:, convention or 0] * np.where(has_unit & (unit == "%"), one_percent, 1)
+        # Where all numbers differ they do so by one factor, which scaling removes.
+        if convention is None and kind in _DOUBTS and (kind == "date" or any(is_read & ~differs)):
+            self.refuse(differs, *_DOUBTS[kind])
+        if kind == "duration" and differs.any() and not self.asked:
+            meaning = "minutes and seconds" if convention else "hours and minutes"
+            self.notes.append(f"In {self.name}, {self.cells[differs.argmax()]} is {meaning}.")
+        if not self.asked:
+            mark = "order of day and month" if kind == "date" else "decimal mark"
+            self.refuse(is_read & np.isnan(result), f"has another {mark} than others", "category")
+            self.refuse(np.isinf(result), "is not a finite number", f"{kind} to take it as missing")
+        initials = self.cells.astype("U1") if self._plain is None else ""
+        if (bounds := is_read & np.isin(initials, list("<>≤≥"))).any():
+            bound = self.cells[bounds.argmax()]
+            self.notes.append(f"In {self.name}, a bound such as {bound} counts as its number.")
+        if len(gaps := np.flatnonzero(~np.isfinite(result) & (self.cells != ""))):
+            common = collections.Counter(self.cells[gaps].tolist()).most_common(5)
+            listed = ", ".join(f"{word[:30]} ({count:,})" for word, count in common)
+            row = self._sheet.lines[gaps[0]]
+            self.notes.append(f"In {self.name}, from row {row}, these count as missing: {listed}.")
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def refuse(self, rows: np.ndarray, complaint: str, remedy: str = "") -> None:
         """Raises an error about the first of the marked rows, if there is one."""
         if rows.any():
-            self._fail(int(rows.argmax()), complaint)
+            row = rows.argmax()
+            raise InputError(
+                f"{self._sheet.name}, row {self._sheet.lines[row]}, column {self.name!r}: "
+                f"{self.cells[row][:80]!r} {complaint}. Correct the file"
+                + (f", or pass --column_types {self.name!r}={remedy}." if remedy else ".")
+            )
 
-    def _fail(self, row: int, complaint: str) -> NoReturn:
-        raise InputError(
-            f"{self._sheet.name}, row {self._sheet.lines[row]}, column {self.name!r}: "
-            f"{self.cells[row][:80]!r} {complaint}. Correct the file, or leave the column out "
-            "with --ignore_columns."
-        )
-
-    def _refuse_unread(self, numbers: np.ndarray, complaint: str) -> None:
-        for row in np.flatnonzero(np.isnan(numbers) & (self.cells != "")).tolist():
-            if not values.is_missing(values.fold(self.cells[row])):
-                self._fail(row, complaint)
+    def _read_all(self, kind: str) -> tuple[np.ndarray, str, np.ndarray]:
+        """(n, 2) readings, the column's unit, and (n,) whether a cell names it."""
+        if kind == "number" and self._plain is not None:
+            return self._plain, "", np.zeros(len(self.cells), bool)
+        cells, codes = self._distinct
+        found = values.READERS[kind](cells)
+        readings, unit = _in_one_unit(found)
+        return readings[codes], unit, np.array([bool(unit) and r[2] == unit for r in found])[codes]
 
     @functools.cached_property
-    def _plain(self) -> tuple[np.ndarray, str] | None:
-        """The numbers and any decimal mark, if NumPy can read them all: the quick, usual case."""
-        cells = np.where(self.cells == "", "nan", self.cells)
-        found = [sign for sign in ".,_" if (np.strings.find(cells, sign) >= 0).any()]
-        if found not in ([], ["."], [","]) or self._has_codes:
+    def _plain(self) -> np.ndarray | None:
+        """(n, 2) readings, if the cells are bare numbers: the quick, usual case."""
+        if self._typed is not None and self._typed.dtype.kind not in "fiu":
             return None
-        try:
-            numbers = (np.strings.replace(cells, ",", ".") if "," in found else cells).astype(float)
-        except ValueError:
-            return None
-        return None if np.isnan(numbers).all() else (numbers, "".join(found))
+        if self._typed is not None:
+            numbers, fits = self._typed.to_numpy(float, na_value=np.nan), [True, True]
+        else:
+            cells = np.where(self.cells == "", "nan", self.cells)
+            marks = "".join(mark for mark in ".,_" if (np.strings.find(cells, mark) >= 0).any())
+            try:
+                numbers = np.strings.replace(cells, ",", ".") if marks == "," else cells
+                numbers = numbers.astype(float)
+            except ValueError:
+                return None
+            # One cell such as 0.5, in which the mark cannot be grouping thousands, settles it.
+            marked = cells[np.strings.find(cells, marks) >= 0][:50].tolist() if marks else []
+            is_settled = not marks or any(np.isnan(values.amount(c)[:2]).any() for c in marked)
+            if "_" in marks or not is_settled or self._has_codes:
+                return None
+            fits = [marks != ",", marks != "."]
+        return None if np.isnan(numbers).all() else np.where(fits, numbers[:, None], np.nan)
 
     @functools.cached_property
     def _has_codes(self) -> bool:
@@ -157,106 +191,28 @@ class Column:
         return bool((np.strings.str_len(self.cells[padded]) > 2).any())
 
     @functools.cached_property
-    def _distinct(self) -> tuple[list[str], np.ndarray]:
-        """The distinct folded spellings, and each row's place among them."""
-        places: dict[str, int] = {}
+    def _distinct(self) -> tuple[list[Any], np.ndarray]:
+        """The distinct cells, each of the type that the source gave it, and every row's place."""
         cells = self.cells.tolist()
-        place = {c: places.setdefault(values.fold(c), len(places)) for c in dict.fromkeys(cells)}
-        return list(places), np.array([place[cell] for cell in cells])
-
-    @functools.cached_property
-    def _amounts(self) -> list[values.Amount | None]:
-        """Each spelling's number. One in a unit other than the column's does not count."""
-        found = [values.amount(text) for text in self._distinct[0]]
-        units = collections.Counter(amount.unit for amount in found if amount)
-        usual = max(units, key=units.__getitem__, default="")
-        return [amount if amount and amount.unit in (usual, "") else None for amount in found]
+        if self._typed is not None:
+            pairs = zip(self._typed.tolist(), cells, strict=True)
+            cells = [own if text and values.is_typed(own) else text for own, text in pairs]
+        places: dict[Any, int] = {}
+        codes = [places.setdefault(cell, len(places)) for cell in cells]
+        return list(places), np.array(codes)
 
 
-@dataclasses.dataclass(frozen=True)
-class ColumnEncoding:
-    """How one column becomes features.
-
-    Numbers and dates get mean 0 and variance 1, with empty cells at the mean. A category gets a
-    0/1 feature per level, so that a mismatch weighs as much as a typical numeric difference.
-    """
-
-    name: str
-    kind: Kind
-    centre: float = 0.0
-    scale: float = 1.0
-    decimal_mark: str = ""
-    day_first: bool | None = None
-    levels: Sequence[str] = ()
-
-    def parse(self, column: Column) -> np.ndarray:
-        """(n,) unscaled values of a column of numbers or dates."""
-        if self.kind == "date":
-            return column.days(column.day_first(self.day_first))
-        return column.numbers(self.decimal_mark)
-
-    def apply(self, column: Column) -> np.ndarray:
-        """(n, width) features."""
-        if self.kind == "category":
-            place = {level: at for at, level in enumerate(self.levels)}
-            codes = np.array([place.get(text, -1) for text in column.folded])
-            return codes[:, None] == np.arange(len(place))
-        return np.nan_to_num((self.parse(column) - self.centre) / self.scale)[:, None]
+def _folded(cell: Any) -> str:
+    return values.fold(str(cell))
 
 
-@dataclasses.dataclass(frozen=True)
-class TableEncoding:
-    """How a table's columns become features. Pass it to `load` to treat new rows alike."""
-
-    columns: tuple[ColumnEncoding, ...]
-    id_column: str | None = None
-
-    def to_json(self) -> str:
-        """Text that `from_json` reads."""
-        return json.dumps({"version": 1, **dataclasses.asdict(self)})
-
-    @classmethod
-    def from_json(cls, text: str) -> "TableEncoding":
-        """The encoding that `to_json` wrote."""
-        saved = json.loads(text)
-        return cls(
-            tuple(ColumnEncoding(**column) for column in saved["columns"]), saved["id_column"]
-        )
+def _is_tick(numbers: np.ndarray) -> bool:
+    """Whether all that a column says is which cells are filled."""
+    return bool(np.isnan(numbers).any() and np.nanmin(numbers) == np.nanmax(numbers))
 
 
-def fit_encoding(columns: Sequence[Column], separator: str, id_column: str | None) -> TableEncoding:
-    """Learns the scaling of columns of numbers, dates and categories.
-
-    A column that could be read two ways follows the other columns. Failing that, a separator
-    other than the semicolon suggests a country that writes decimal points.
-    """
-    marks = {column.marks for column in columns if column.kind == "number"} & {".", ","}
-    mark = marks.pop() if len(marks) == 1 else "" if marks or separator == ";" else "."
-    orders = {
-        order
-        for column in columns
-        if column.kind == "date" and len(column.date_orders) == 1
-        for order in column.date_orders
-    }
-    day_first = orders.pop() if len(orders) == 1 else None
-    return TableEncoding(
-        tuple(_fit_column(column, mark, day_first) for column in columns), id_column
-    )
-
-
-def _fit_column(column: Column, mark: str, day_first: bool | None) -> ColumnEncoding:
-    if column.kind == "category":
-        common = collections.Counter(sorted(column.folded)).most_common(_MAX_LEVELS)
-        return ColumnEncoding(column.name, "category", levels=[level for level, _ in common])
-    if column.kind == "date":
-        day_first = next(iter(column.date_orders)) if len(column.date_orders) == 1 else day_first
-        encoding = ColumnEncoding(column.name, "date", day_first=day_first)
-    else:
-        mark = column.marks if len(column.marks) == 1 else mark
-        encoding = ColumnEncoding(column.name, "number", decimal_mark=mark)
-    numbers = encoding.parse(column)
-    # Measured from the smallest value and in units of the range, no square overflows.
-    low, span = np.nanmin(numbers), (np.nanmax(numbers) - np.nanmin(numbers)) or 1.0
-    unit = (numbers - low) / span
-    centre, scale = low + span * np.nanmean(unit), span * np.nanstd(unit) or 1.0
-    return dataclasses.replace(encoding, centre=float(centre), scale=float(scale))
+def _in_one_unit(found: list[values.Reading]) -> tuple[np.ndarray, str]:
+    """(m, 2) readings and their commonest unit. One in another unit is not read."""
+    units = collections.Counter(unit for *_, unit in found if unit)
+    usual = max(units, key=units.__getitem__, default="")
+    return np.array([r[:2] if r[2] in (usual, "") else (np.nan, np.nan) for r in found]), usual

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ccjax.base.errors import InputError
 from ccjax.data import values
-from ccjax.data.sheets import read_sheet, unescape
+from ccjax.data.safe_csv import unescape
+from ccjax.data.sheets import Sheet, read_sheet
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +28,13 @@ _PAIR_COLUMNS = (
 _LABEL_COLUMNS = (("id", "item", "file", "filename", "path"), ("label", "class", "category"))
 
 
-def read_pairs(path: str | Path, ids: Sequence[str]) -> list[tuple[int, int, bool]]:
+def read_pairs(
+    path: str | Path, ids: Sequence[str], text_encoding: str | None = None
+) -> list[tuple[int, int, bool]]:
     """Reads `id_a,id_b,same` as `(i, j, same)`, where i and j are positions in `ids`."""
-    index = _IdIndex(ids)
+    sheet, index = read_sheet(Path(path), text_encoding), _IdIndex(ids)
     pairs, unsure = [], 0
-    for place, (a, b, answer) in _read_rows(Path(path), _PAIR_COLUMNS, "id_a,id_b,same", index):
+    for place, (a, b, answer) in _read_rows(sheet, _PAIR_COLUMNS, "id_a,id_b,same", index):
         i, j = index.position(a, place), index.position(b, place)
         word = values.plain_number(values.fold(answer).replace("\u2212", "-"))
         same = _VERDICTS.get(re.sub(r"(?<=[a-z])[-_ .]", "", word))
@@ -48,18 +51,20 @@ def read_pairs(path: str | Path, ids: Sequence[str]) -> list[tuple[int, int, boo
             raise InputError(f"{place}: {a!r} cannot differ from itself.")
     if {"0", "-1"} <= {word for *_, word in pairs}:
         raise InputError(
-            f"{Path(path).name} has both 0 and -1 as answers, so 0 may mean different or unknown. "
+            f"{sheet.name} has both 0 and -1 as answers, so 0 may mean different or unknown. "
             "Write yes or no, and leave unknown answers empty."
         )
     if unsure:
-        logger.warning("Skipped %d rows of %s that give no answer.", unsure, Path(path).name)
+        logger.warning("Skipped %d rows of %s that give no answer.", unsure, sheet.name)
     return [(i, j, same) for i, j, same, _ in pairs]
 
 
-def read_labels(path: str | Path, ids: Sequence[str]) -> dict[int, str]:
+def read_labels(
+    path: str | Path, ids: Sequence[str], text_encoding: str | None = None
+) -> dict[int, str]:
     """Reads `id,label` as a label for some positions in `ids`. Empty labels are skipped."""
-    index = _IdIndex(ids)
-    rows = list(_read_rows(Path(path), _LABEL_COLUMNS, "id,label", index))
+    sheet, index = read_sheet(Path(path), text_encoding), _IdIndex(ids)
+    rows = list(_read_rows(sheet, _LABEL_COLUMNS, "id,label", index))
     spelling = values.first_spellings([label for _, (_, label) in rows])
     labels: dict[int, str] = {}
     for place, (name, written) in rows:
@@ -106,10 +111,9 @@ class _IdIndex:
 
 
 def _read_rows(
-    path: Path, columns: Sequence[Sequence[str]], usual_header: str, index: _IdIndex
+    sheet: Sheet, columns: Sequence[Sequence[str]], usual_header: str, index: _IdIndex
 ) -> Iterator[tuple[str, list[str]]]:
     """Yields each data row's place in the file, and its cells in the order of `columns`."""
-    sheet = read_sheet(path)
     rows = list(zip(sheet.lines.tolist(), sheet.cells.tolist(), strict=True))
     if sheet.header is not None:
         rows.insert(0, (0, sheet.header))

@@ -16,20 +16,26 @@ from ccjax.base import limits, progress
 from ccjax.base.errors import InputError
 from ccjax.base.files import replacing
 from ccjax.data.collection import digest
+from ccjax.data.images import RAW_SUFFIXES
 
 logger = logging.getLogger(__name__)
 
-_UNCOMPRESSED = (".bmp", ".tif", ".tiff", ".ppm", ".pgm")
-_COMPRESSED = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".heic", ".heif", ".avif")
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm"),
-    *(".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".flv", ".ogv"),
+_UNCOMPRESSED = (".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm")
+_COMPRESSED = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".insp", ".jp2", ".j2k", ".png", ".gif", ".webp"),
+    *(".heic", ".heif", ".hif", ".avif"),
 )
-MEDIA_SUFFIXES = _COMPRESSED + _UNCOMPRESSED + VIDEO_SUFFIXES
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".insv", ".avi", ".divx", ".mkv", ".webm"),
+    *(".mpg", ".mpeg", ".mpe", ".m2v", ".vob", ".vro", ".mod", ".tod", ".ts", ".mts", ".m2ts"),
+    *(".m2t", ".wmv", ".asf", ".flv", ".f4v", ".ogv", ".mxf", ".dv", ".dav", ".rm", ".rmvb"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
+)
+MEDIA_SUFFIXES = _COMPRESSED + _UNCOMPRESSED + RAW_SUFFIXES + VIDEO_SUFFIXES
 
 # Thumbnails and deleted files that systems keep beside the real ones.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
-_SIDECARS = (".xmp", ".aae", ".json", ".thm", ".ini", ".db")
+_SIDECARS = (".xmp", ".aae", ".json", ".thm", ".lrv", ".moi", ".pgi", ".ini", ".db")
 _EDGE_BYTES, _PROBE_BYTES, _PROBES = 1 << 17, 1 << 12, 16
 
 
@@ -113,8 +119,11 @@ def _walk(folder: Path) -> list[Path]:
         except OSError as error:
             logger.warning("Skipped %s: %s.", current, error.strerror)
             continue
+        developed = {path.stem for path in entries if path.suffix.lower() in _COMPRESSED}
         for path in entries:
             suffix = path.suffix.lower()
+            if suffix in RAW_SUFFIXES and path.stem in developed:  # One photo, saved both ways.
+                continue
             if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS or suffix == ".ccjax":
                 continue
             if path.is_dir():

@@ -19,7 +19,7 @@ from ccjax.base import limits, progress
 from ccjax.base.errors import InputError
 from ccjax.base.files import replacing
 from ccjax.data import folders, images, videos
-from ccjax.data.collection import Collection, digest
+from ccjax.data.collection import DECODING, Collection, digest
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class FrameCache:
         limits.check(image_size, limits.IMAGE_SIZE, "pixels on a side")
         limits.check(n_frames, limits.N_FRAMES, "frames per clip")
         self._folder = Path(folder).resolve()
-        home = cache_dir() / "frames-v1" / digest(os.fsencode(self._folder))
+        home = cache_dir() / f"frames-v{DECODING}" / digest(os.fsencode(self._folder))
         self.files = folders.scan(self._folder, home / "fingerprints.json")
         has_clips = any(folders.is_video(file.path) for file in self.files)
         self._row_shape = (n_frames if has_clips else 1, image_size, image_size, 3)

@@ -1,8 +1,8 @@
 """Finds the table in a sheet: below titles, above totals, with or without a header."""
 
-import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -16,25 +16,33 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt")
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£]")
 
 
-def find_table(sheet: Sheet, known_names: Iterable[str] = ()) -> tuple[Sheet, list[str]]:
-    """Separates the header and the data rows from whatever surrounds them.
+def find_table(
+    sheet: Sheet, known_names: Iterable[str], header_row: int | None, as_written: Container[str]
+) -> Sheet:
+    """The data rows, with their `header` if there is one, and `notes` on what was left out.
 
     Args:
       sheet: All of a file's rows.
       known_names: Names that mark a row as the header.
-
-    Returns:
-      The data rows, whose `header` is None if there is none, and notes on what was left out.
+      header_row: The header's line, or 0 for none, if the user has said so.
+      as_written: The columns whose blanks are only blanks.
     """
     if sheet.header is not None or not len(sheet.cells):
-        return sheet, []
-    cells = np.strings.strip(sheet.cells)
-    header_row, start = _find_header(cells, sheet.lines, known_names)
+        return sheet
+    cells, lines = np.strings.strip(sheet.cells), sheet.lines
+    if header_row and header_row not in lines:
+        raise InputError(f"Row {header_row} of {sheet.name} is empty, so it is not the header.")
+    if header_row is None:
+        heads, start = _Top(cells, lines).find_header(known_names)
+    else:
+        heads, start = np.flatnonzero(lines == header_row).tolist(), sum(lines <= header_row)
     keep = np.arange(len(cells)) >= start
-    keep[_find_end(cells, sheet.lines, start) :] = False
-    header = np.zeros_like(cells[0]) if header_row is None else cells[header_row]
-    if header_row is not None:
-        keep &= (cells != header).any(axis=1)  # Files joined end to end repeat their header.
+    keep[_find_end(cells, lines, start) :] = False
+    header = np.zeros_like(cells[0])
+    for row in heads:
+        header = np.where(header == "", cells[row], header)
+        keep &= (cells != cells[row]).any(axis=1)  # Files joined end to end repeat their header.
+    if heads:
         _refuse_overflow(sheet, header, (cells != "") & keep[:, None])
     elif start and sheet.separator == "," and cells.shape[1] == 2 and _are_digits(cells[keep]):
         raise InputError(
@@ -43,75 +51,117 @@ def find_table(sheet: Sheet, known_names: Iterable[str] = ()) -> tuple[Sheet, li
         )
     used = (header != "") | (cells[keep] != "").any(axis=0)
 
-    skipped = [str(sheet.lines[row]) for row in np.flatnonzero(~keep) if row != header_row]
-    notes = [f"not data, so skipped: row {', '.join(skipped[:12])}"] if skipped else []
-    if header_row is None:
-        notes.append("no header, so the columns are numbered from 1")
-    names = None if header_row is None else header[used].tolist()
-    rows = sheet.cells[keep][:, used]
-    return dataclasses.replace(sheet, cells=rows, lines=sheet.lines[keep], header=names), notes
+    skipped = [str(lines[row]) for row in np.flatnonzero(~keep) if row not in heads[:1]]
+    notes = [f"Not data, so skipped: row {', '.join(skipped[:12])}."] * bool(skipped)
+    if header_row is None and not heads:
+        notes.append("No header was found, so the columns are numbered; --header_row names one.")
+    grids = [grid[keep] for grid in (sheet.cells, sheet.typed) if grid is not None]
+    for (top, left), (bottom, right) in sheet.merged:
+        first, end = np.searchsorted(lines[keep], [top + 1, bottom + 2])
+        for grid in grids if first < end else ():
+            grid[first:end, left : right + 1] = grid[first, left : left + 1]
+    for at in np.flatnonzero(used)[:-1]:
+        if header[at] in as_written or (starts := _group_starts(grids[0][:, at])) is None:
+            break
+        notes.append(f"In {header[at] or 'the first column'}, a blank repeats the cell above.")
+        for grid in grids:
+            grid[:, at] = grid[starts, at]
+    shown, typed = grids[0][:, used], None if sheet.typed is None else grids[1][:, used]
+    names, notes = header[used].tolist() if heads else None, [*sheet.notes, *notes]
+    return Sheet(sheet.name, shown, lines[keep], sheet.separator, names, typed, notes=notes)
 
 
-def _find_header(
-    cells: np.ndarray, lines: np.ndarray, known_names: Iterable[str]
-) -> tuple[int | None, int]:
-    """The header's row, if any, and the first row of data."""
-    known = {values.name_key(name) for name in known_names}
-    shown = [*range(min(cells.shape[1] - 1, _SAMPLED_COLUMNS)), -1]
-    rows = [[values.fold(cell) for cell in row] for row in cells[: 3 * _TOP_ROWS, shown].tolist()]
-    filled = np.array([[not values.is_missing(cell) for cell in row] for row in rows])
-    valued = np.array([[values.is_value(cell) for cell in row] for row in rows])
-    body = slice(min(len(rows) // 2, _TOP_ROWS), None)
-    typed = 2 * valued[body].sum(axis=0) > filled[body].sum(axis=0)
-    width = filled[body].any(axis=0).sum()
-    words = (filled & ~valued)[:, typed].sum(axis=1)
-    wordy = words > valued[:, typed].sum(axis=1)
-    full = 2 * filled.sum(axis=1) > width
-    top = range(min(len(rows), _TOP_ROWS))
+class _Top:
+    """The first rows of a sheet. A header is a row whose cells are unlike those below them."""
 
-    def is_named(row: int) -> bool:
-        return bool(full[row]) and any(values.name_key(cell) in known for cell in rows[row])
+    def __init__(self, cells: np.ndarray, lines: np.ndarray) -> None:
+        shown = [*range(min(cells.shape[1] - 1, _SAMPLED_COLUMNS)), -1]
+        rows = [list(map(values.fold, row)) for row in cells[: 3 * _TOP_ROWS, shown].tolist()]
+        self.rows, self.lines = np.array(rows, object), lines
+        self.shapes = np.array([list(map(values.shape, row)) for row in rows])
+        self.filled, self.words = self.shapes != "", self.shapes == "word"
+        self.valued = self.filled & ~self.words
+        body = slice(min(len(rows) // 2, _TOP_ROWS), None)
+        self.typed = 2 * self.valued[body].sum(axis=0) > self.filled[body].sum(axis=0)
+        self.full = 2 * (self.rows != "").sum(axis=1) > self.filled[body].any(axis=0).sum()
 
-    def merit(row: int) -> tuple[int, bool, bool, int]:
-        after_gap = row > 0 and lines[row] > lines[row - 1] + 1
-        return len(set(rows[row]) - {""}), is_named(row), after_gap, -row
+    def find_header(self, known_names: Iterable[str]) -> tuple[list[int], int]:
+        """The header's rows, the main one first, and the first row of data."""
+        known, top = set(map(values.name_key, known_names)), range(min(len(self.rows), _TOP_ROWS))
+        wordy = self.words[:, self.typed].sum(axis=1) > self.valued[:, self.typed].sum(axis=1)
+        # The first row that is not mostly words above values is data, or else names the columns.
+        first = next((row for row in top if self.full[row] and not wordy[row]), top[-1])
+        if not self.typed.any():
+            is_header = 2 * self._recurs(first).sum() < self.filled[first].sum()
+        else:
+            is_header = self._names_by_values(first)
+        heads = [row for row in top[: first + 1] if self.full[row] and wordy[row]]
+        named = [r for r in top[: first + 6] if known & set(map(values.name_key, self.rows[r]))]
+        heads += [first] * bool(is_header) + [row for row in named if self.full[row]][:1]
+        if not heads:
+            return [], next((r for r in top if self.valued[r].any() or self.full[r]), 0)
 
-    # A header lies above the first row that is plainly data, or is that row.
-    first = next((row for row in top if full[row] and not wordy[row]), top[-1])
-    above = [row for row in range(first + 1) if full[row] and wordy[row]]
-    named = [row for row in top[: first + 6] if is_named(row)]
-    if above or named:
-        header = max(above + named[:1], key=merit)
-    elif _is_numbered_header([cell for cell, t in zip(rows[first], typed, strict=True) if t]) or (
-        not typed.any() and not _recurs(rows, first)
-    ):
-        header = first
-    else:
-        return None, next((row for row in top if valued[row].any() or full[row]), 0)
+        def merit(row: int) -> tuple[int, bool, bool, int]:
+            after_gap = row > 0 and self.lines[row] > self.lines[row - 1] + 1
+            return len(set(self.rows[row]) - {""}), row in named, after_gap, -row
 
-    below = header + 1
-    has_units = below < len(rows) - 1 and not valued[below].any() and wordy[below]
-    if has_units and (words[below] > 1 or any(map(_UNIT.fullmatch, rows[below]))):
-        return header, below + 1
-    return header, below
+        heads = [main := max(heads, key=merit)]
+        while len(heads) < 4 and heads[-1] + 2 < len(self.rows) and self._explains(heads[-1] + 1):
+            heads.append(heads[-1] + 1)
+        has_groups = main and self.lines[main - 1] + 1 == self.lines[main]
+        has_groups = has_groups and self.words[main - 1].sum() > 1 + self.valued[main - 1].sum()
+        return heads + [main - 1] * bool(has_groups), heads[-1] + 1
+
+    def _recurs(self, row: int) -> np.ndarray:
+        """Which of a row's cells come again further down their columns."""
+        below = self.rows[row + 1 :]
+        others = below[(below != self.rows[row]).any(axis=1)]
+        return (others == self.rows[row]).any(axis=0) & self.filled[row]
+
+    def _names_by_values(self, row: int) -> bool:
+        """Whether a row names its columns by years, dates, wavelengths or 0, 1, 2."""
+        at = self.typed & self.filled[row]
+        shapes, named = self.shapes[row:, at], self.valued[row, at]
+        sizes = np.array([[values.amount(c)[0] for c in cells] for cells in self.rows[row:, at]])
+        steps = np.diff(sizes[:, named])
+        is_ordered: Any = ~(steps <= 0).any(axis=1) | ~(steps >= 0).any(axis=1)
+        is_calendar = np.isin(shapes[:, named], ("year", "date")).all(axis=1)
+        counts_up = (steps == 1).all(axis=1) & (sizes[:, named] < 2).any(axis=1)
+        is_series = is_ordered & (is_calendar | counts_up & (named.sum() > 2))
+        if len(shapes) < 2 or not named.any() or not is_ordered[0]:
+            return False
+        if is_series[0] and is_series[1:].mean() <= (0.5 if named.sum() > 1 else 0.1):
+            return True
+        low, high = np.fmin.reduce(sizes[1:]), np.fmax.reduce(sizes[1:])
+        is_far = (abs(sizes[0] - (low + high) / 2) > 1.5 * (high - low)) & (len(sizes) > 5)
+        is_rare = 4 * (shapes[1:] == shapes[0]).sum(axis=0) < (shapes[1:] != "").sum(axis=0)
+        return at.sum() > 1 and (is_far | is_rare).mean() > 0.7
+
+    def _explains(self, row: int) -> bool:
+        """Whether a row below the header holds units or a survey's further names, and no data."""
+        below = self.rows[row + 1 :].T.tolist()
+        repeats = [len(below[0]) >= 4 * len(set(column)) for column in below]
+        regular = self.words[row] & (self.typed | repeats)
+        unlike = regular & ~self._recurs(row)
+        has_unit = any(map(_UNIT.fullmatch, self.rows[row, self.typed]))
+        lacks_id = not self.filled[row, 0] and self.filled[row + 1 :, 0].all()
+        is_odd = 2 * unlike.sum() > regular.sum() and (unlike.sum() > 1 or lacks_id)
+        return not self.valued[row, self.typed].any() and bool(is_odd or has_unit)
+
+
+def _group_starts(cells: np.ndarray) -> np.ndarray | None:
+    """Each row's first row, if a column names a group of rows once and leaves the rest blank."""
+    starts = np.flatnonzero(cells != "")
+    if not 1 < len(starts) <= len(cells) / 2 or starts[0]:
+        return None
+    shapes = {values.shape(values.fold(cell)) for cell in cells[starts[:_TOP_ROWS]].tolist()}
+    if (cells[starts[1:]] == cells[starts[:-1]]).any() or shapes - {"word", "year", "date"}:
+        return None
+    return np.repeat(starts, np.diff([*starts, len(cells)]))
 
 
 def _are_digits(cells: np.ndarray) -> bool:
     return bool(np.strings.isdigit(np.strings.lstrip(cells[cells != ""], "-")).all())
-
-
-def _is_numbered_header(cells: list[str]) -> bool:
-    """Whether cells are the 0, 1, 2 that pandas writes, or a run of years."""
-    if len(cells) < 3 or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
-        return False
-    return cells == [str(int(cells[0]) + step) for step in range(len(cells))]
-
-
-def _recurs(rows: list[list[str]], row: int) -> bool:
-    """Whether most of a row's cells come again further down their columns."""
-    later = [other for other in rows[row + 1 :] if other != rows[row]]
-    again = [any(other[at] == cell for other in later) for at, cell in enumerate(rows[row]) if cell]
-    return 2 * sum(again) >= len(again)
 
 
 def _find_end(cells: np.ndarray, lines: np.ndarray, start: int) -> int:
@@ -119,9 +169,11 @@ def _find_end(cells: np.ndarray, lines: np.ndarray, start: int) -> int:
     end = len(cells)
     while end > start + 1:
         row = [values.fold(cell) for cell in cells[end - 1].tolist() if cell]
-        lone_text = len(row) == 1 and cells[end - 1, 0] != "" and not values.is_value(row[0])
+        lone_text = (
+            len(row) == 1 and cells[end - 1, 0] != "" and values.shape(row[0]) in ("word", "")
+        )
         set_apart = lines[end - 1] > lines[end - 2] + 1 or row[0].startswith(("#", "`", "*"))
-        is_total = _TOTAL.fullmatch(row[0]) and all(map(values.is_value, row[1:]))
+        is_total = _TOTAL.fullmatch(row[0]) and "word" not in map(values.shape, row[1:])
         if is_total:  # Unless "total" is just one of that column's values.
             column = cells[start:end, np.argmax(cells[end - 1] != "")]
             is_total = (column == column[-1]).sum() == 1

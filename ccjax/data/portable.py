@@ -25,6 +25,7 @@ def save_frames(collection: Collection, out_dir: str | Path) -> None:
     require_space(folder, collection.frames.nbytes, "The frames")
     index = {
         "version": _VERSION,
+        "decoding": collection.decoding,
         "ids": collection.ids,
         "fingerprints": collection.fingerprints,
         "classes": None if collection.classes is None else collection.classes.tolist(),
@@ -48,6 +49,7 @@ def load_frames(folder: Path) -> Collection:
         classes = None if index["classes"] is None else np.array(index["classes"])
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise InputError(f"Cannot read the frames in {folder}: {error}.") from error
+    ids, fingerprints, decoding = index["ids"], index["fingerprints"], index.get("decoding", 1)
     return Collection(
-        index["ids"], index["fingerprints"], frames=frames, classes=classes, kind="media"
+        ids, fingerprints, frames=frames, classes=classes, kind="media", decoding=decoding
     )

@@ -3,151 +3,174 @@
 import collections
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ccjax.base.errors import InputError
 from ccjax.data import values
 from ccjax.data.collection import Collection, digest, row_numbers
-from ccjax.data.columns import Column, TableEncoding, fit_encoding
+from ccjax.data.columns import TYPES, Column
+from ccjax.data.encoding import TableEncoding, fit_encoding
 from ccjax.data.layout import find_table
-from ccjax.data.sheets import Sheet, unescape
+from ccjax.data.safe_csv import unescape
+from ccjax.data.sheets import Sheet
 
 logger = logging.getLogger(__name__)
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)")
-_COUNTER_NAME = re.compile(r"(?i)|#|unnamed: \d+|index|idx|n[or]\.?|(row|line)[ _]?(n\w*\.?)?")
-_FEATURE_KINDS = ("number", "date", "category")
-_ROLE_NOTES = {
-    "number": "numbers, scaled",
-    "date": "dates, scaled",
-    "category": "categories",
-    "id": "ids",
-    "label": "true labels, never a feature",
-    "counter": "left out, counts the rows",
-    "key": "left out, holds ids",
-    "text": "left out, free text",
-    "empty": "left out, empty",
-    "ignored": "left out as asked",
-    "unknown": "left out, not a feature of the sorted table",
+_LABEL_NAME = re.compile(r"(?i)\s*label( \(\d+\))?\s*")
+_COUNTER_NAME = re.compile(
+    r"(?i)|#|unnamed: \d+|index|idx|serial|(.*[\W_])?n[or]\.?|(row|line)[ _]?(n\w*\.?)?"
+)
+_MEASURE_NAME = re.compile(
+    r"(?i)(.*[\W_])?(year|month|week|day|hour|minute|second|time|age|rank|level|dose|depth|size"
+    r"|floor|grade|temp|temperature|distance|length|height|weight|score|count)s?([\W_].*)?"
+)
+_FEATURES = {"number": "numbers, scaled", "date": "dates, scaled", "duration": "durations, scaled"}
+_FEATURES["category"] = "categories"
+_GUESSED_USELESS = {"counter": "counts the rows", "key": "holds ids", "text": "free text"}
+_ROLES = {
+    **_FEATURES,
+    **{"id": "ids", "label": "true labels, never a feature", "ignored": "left out as asked"},
+    **{role: f"left out, {reason}" for role, reason in _GUESSED_USELESS.items()},
+    **{"empty": "left out, empty", "unknown": "left out, not a feature of the sorted table"},
 }
 
 
 def read_table(
     sheet: Sheet,
+    *,
     id_column: str | None = None,
     label_column: str | None = None,
     ignore_columns: Sequence[str] = (),
+    column_types: Mapping[str, str] | Sequence[str] = (),
+    header_row: int | None = None,
     encoding: TableEncoding | None = None,
 ) -> Collection:
     """Reads a sheet as items, and logs how it took each column. See `load` for the arguments."""
-    known = ["id", "label", *(c.name for c in (encoding.columns if encoding else ()))]
-    known += filter(None, [id_column, label_column, *ignore_columns])
-    sheet, notes = find_table(sheet, [name for name in known if not values.is_value(name)])
+    earlier = encoding.columns if encoding else ()
+    types = {c.name: c.asked for c in earlier if c.asked} | _parse_types(column_types)
+    known = ["id", "label", *(c.name for c in earlier)]
+    known += filter(None, [id_column, label_column, *ignore_columns, *types])
+    sheet = find_table(sheet, [name for name in known if not name.isdigit()], header_row, types)
     if not len(sheet.cells):
         raise InputError(f"{sheet.name} has no rows of data.")
-    columns = [Column(sheet, at, name) for at, name in enumerate(_column_names(sheet))]
+    names = column_names(sheet.header or [str(at + 1) for at in range(sheet.cells.shape[1])])
+    wanted = [c.name for c in earlier]
+    if wanted and all(name.isdigit() and name not in names for name in wanted):
+        names = [str(at + 1) for at in range(len(names))]  # The earlier table had no header.
+    columns = [Column(sheet, at, name) for at, name in enumerate(names)]
+    by_name = {key(c.name): c for key in (values.name_key, values.fold, str) for c in columns[::-1]}
 
-    roles = {_find(columns, name, sheet): "ignored" for name in ignore_columns}
-    ids = _find(columns, id_column, sheet) if id_column else None
-    label = _find(columns, label_column, sheet) if label_column else None
-    if label is None:
-        label = next((c for c in columns if c is not ids and values.fold(c.name) == "label"), None)
-    if label is not None:
+    def find(name: str) -> Column:
+        keys = (name, values.fold(name), values.name_key(name))
+        if found := next((by_name[key] for key in keys if key in by_name), None):
+            return found
+        raise InputError(f"{sheet.name} has no column {name!r}, but: {_abridge(names, 30)}.")
+
+    for name, word in types.items():
+        find(name).asked = word
+    roles = {find(name): "ignored" for name in ignore_columns}
+    ids, label = (find(name) if name else None for name in (id_column, label_column))
+    called_label = [c for c in columns if c is not ids and _LABEL_NAME.fullmatch(c.name)]
+    if label is None and len(called_label) > 1:
+        raise InputError(f"{sheet.name} has two columns called 'label'. Rename one.")
+    if label := label or next(iter(called_label), None):
         roles[label] = "label"
-    features = [_find(columns, c.name, sheet) for c in encoding.columns] if encoding else []
-    if ids is None and encoding:
-        ids = next((column for column in columns if column.name == encoding.id_column), None)
-    if ids is None:
-        ids = _guess_id_column([c for c in columns if c not in roles and c not in features])
-    if ids is not None:
+    features = [find(c.name) for c in earlier]
+    free = [c for c in columns if c not in roles and c not in features and not c.asked]
+    if ids := ids or _guess_ids(free, encoding.id_column if encoding else None):
         roles[ids] = "id"
-    counters = [c for c in columns if c not in (label, ids) and _counts_rows(c)]
+    counters = {c for c in columns if c not in (label, ids) and not c.asked and _counts_rows(c)}
 
     if encoding is None:
-        free = [column for column in columns if column not in roles]
-        roles |= {column: _role(column, counters) for column in free}
-        if not any(role in _FEATURE_KINDS for role in roles.values()):
+        roles |= {c: "counter" if c in counters else _role(c) for c in columns if c not in roles}
+        if not _FEATURES.keys() & roles.values():
             # Evenly spaced values count the rows only if something else describes them.
-            roles |= {c: "number" for c in counters if c in free and not _is_counter_name(c)}
-        features = [column for column in columns if roles[column] in _FEATURE_KINDS]
+            roles |= {
+                c: "number" for c in counters & {*free} if not _COUNTER_NAME.fullmatch(c.name)
+            }
+        features = [column for column in columns if roles[column] in _FEATURES]
         encoding = fit_encoding(features, sheet.separator, ids.name if ids else None)
     roles |= {column: c.kind for column, c in zip(features, encoding.columns, strict=True)}
-    notes += _describe({column: roles.get(column, "unknown") for column in columns})
-    summary = "".join(f"\n  {note}" for note in notes)
+    blocks = [c.apply(column) for column, c in zip(features, encoding.columns, strict=True)]
+    summary, notes = _describe(sheet, {column: roles.get(column, "unknown") for column in columns})
     if not features:
         raise InputError(f"{sheet.name} has no column of numbers, dates or categories:{summary}")
-
-    blocks = [c.apply(column) for column, c in zip(features, encoding.columns, strict=True)]
-    if empty := sum(int((column.cells == "").sum()) for column in features):
-        summary += f"\n  empty cells: {empty:,}; an empty number counts as its column's mean"
     logger.info("Read %s rows from %s.%s", f"{len(sheet.cells):,}", sheet.name, summary)
+
     shown = [at for at, column in enumerate(columns) if column is not label]
-    content = [c for c in columns if c not in (label, ids) and (c not in counters or c in features)]
+    unused = {label, ids} | (counters - {*features})
+    content = sorted((c for c in columns if c not in unused), key=lambda c: values.name_key(c.name))
     return Collection(
         ids=row_numbers(len(sheet.cells)) if ids is None else _read_ids(ids),
-        fingerprints=_fingerprints(content),
+        fingerprints=fingerprints(
+            [column.amounts() for column in content if column.kind == "number"],
+            [column.levels for column in content if column.kind not in ("number", "empty")],
+        ),
         features=np.concatenate(blocks, axis=1, dtype=np.float32),
         classes=None if label is None else _read_classes(label),
         lasting_ids=ids is not None,
-        header=[columns[at].name for at in shown],
+        header=[names[at] for at in shown],
         cells=sheet.cells[:, shown],
+        lines=sheet.lines,
         encoding=encoding,
+        notes=notes,
     )
 
 
-def _column_names(sheet: Sheet) -> list[str]:
+def column_names(header: Sequence[str]) -> list[str]:
     """Distinct names: a repeated one gets its column's number."""
-    if sheet.header is None:
-        return [str(at + 1) for at in range(sheet.cells.shape[1])]
     names: dict[str, str] = {}
-    for at, name in enumerate(sheet.header):
-        if values.fold(name) in ("id", "label") and values.fold(name) in names:
-            raise InputError(f"{sheet.name} has two columns called {name!r}. Rename one.")
+    for at, name in enumerate(header):
         name = f"{name} ({at + 1})" if values.fold(name) in names else name
         names[values.fold(name)] = name
     return list(names.values())
 
 
-def _find(columns: Sequence[Column], name: str, sheet: Sheet) -> Column:
-    for key in (str, values.fold, values.name_key):
-        if found := next((c for c in columns if key(c.name) == key(name)), None):
-            return found
-    listed = _abridge([column.name for column in columns], 30)
-    raise InputError(f"{sheet.name} has no column {name!r}. Its columns are: {listed}.")
+def fingerprints(numeric: Sequence[np.ndarray], textual: Sequence[Sequence[str]]) -> list[str]:
+    """Digests of the rows of some columns, which outlast another format of the numbers."""
+    numbers = np.reshape(numeric, (len(numeric), len([*numeric, *textual][0]))).T
+    # Spreadsheets keep 15 digits, so the last bits of a number do not survive being saved.
+    fraction, exponent = np.frexp(np.where(np.isfinite(numbers), numbers, np.pi))
+    rounded = np.ldexp(np.round(fraction * 2**36), exponent - 36) + 0.0
+    rows = zip(rounded, *textual, strict=True)
+    return [digest(row.tobytes() + "\0".join(texts).encode()) for row, *texts in rows]
 
 
-def _guess_id_column(columns: Sequence[Column]) -> Column | None:
-    """`id`; else a name like `user_id`, or a first column of text, whose cells all differ."""
-    if exact := next((column for column in columns if values.fold(column.name) == "id"), None):
-        return exact
-    likely = [column for column in columns if _ID_NAME.fullmatch(column.name)]
+def _parse_types(given: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
+    types = given if isinstance(given, Mapping) else dict(t.rpartition("=")[::2] for t in given)
+    for word in set(types.values()) - TYPES.keys():
+        raise InputError(f"Write NAME=TYPE, where TYPE is one of {', '.join(TYPES)}; not {word!r}.")
+    return dict(types)
+
+
+def _guess_ids(columns: Sequence[Column], earlier: str | None) -> Column | None:
+    """`id`, a name like `user_id`, or a first column of text, provided that its cells differ."""
+    likely = [c for name in (earlier, "id") for c in columns if name in (c.name, c.name.lower())]
+    likely += [column for column in columns if _ID_NAME.fullmatch(column.name)]
     likely += [column for column in columns[:1] if column.kind == "text"]
     return next((c for c in likely if len(set(c.cells.tolist()) - {""}) == len(c.cells)), None)
 
 
-def _is_counter_name(column: Column) -> bool:
-    return bool(_COUNTER_NAME.fullmatch(column.name))
-
-
 def _counts_rows(column: Column) -> bool:
     """Whether a column numbers the rows, perhaps before they were shuffled or filtered."""
-    if column.kind != "number":
+    if column.kind != "number" or column.unit("number") or _MEASURE_NAME.fullmatch(column.name):
         return False
-    numbers = column.readings[:, 0]
+    numbers = column.amounts()
     if not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
     steps = np.diff(np.sort(numbers))
-    if _is_counter_name(column):
+    if _COUNTER_NAME.fullmatch(column.name):
         return bool(steps.all())
-    in_order = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
-    return bool((steps == 1).all()) and len(numbers) >= (5 if in_order else 12)
+    least = 5 if (np.diff(numbers) == 1).all() else 12
+    return numbers.min() in (0, 1) and bool((steps == 1).all()) and len(numbers) >= least
 
 
-def _role(column: Column, counters: Sequence[Column]) -> str:
-    if column in counters:
-        return "counter"
+def _role(column: Column) -> str:
+    if column.asked:
+        return "ignored" if column.kind == "text" else column.kind
     return "key" if _ID_NAME.fullmatch(column.name) else column.kind
 
 
@@ -168,28 +191,21 @@ def _read_classes(column: Column) -> np.ndarray | None:
     return np.array([spelling[cell] for cell in cells]) if any(cells) else None
 
 
-def _fingerprints(columns: Sequence[Column]) -> list[str]:
-    """Digests of the rows' values, which outlast another order of columns or number format."""
-    ordered = sorted(columns, key=lambda column: values.name_key(column.name))
-    numeric = [c.readings[:, int(c.marks == ",")] for c in ordered if c.kind == "number"]
-    textual = [c.folded for c in ordered if c.kind not in ("number", "empty")]
-    numbers = np.reshape(numeric, (len(numeric), len(columns[0].cells))).T
-    # Spreadsheets keep 15 digits, so the last bits of a number do not survive being saved.
-    fraction, exponent = np.frexp(np.nan_to_num(numbers, nan=np.pi))
-    rounded = np.ldexp(np.round(fraction * 2**36), exponent - 36) + 0.0
-    return [
-        digest(row.tobytes() + "\0".join(texts).encode())
-        for row, *texts in zip(rounded, *textual, strict=True)
-    ]
-
-
-def _describe(roles: dict[Column, str]) -> list[str]:
+def _describe(sheet: Sheet, roles: dict[Column, str]) -> tuple[str, list[str]]:
+    """A line for each role, followed by the notes; and the notes alone, which say what is lost."""
     names = collections.defaultdict(list)
     for column, role in roles.items():
         names[role].append(column.name or "(no name)")
-    return [f"{note}: {_abridge(names[role])}" for role, note in _ROLE_NOTES.items() if names[role]]
+    lines = [f"{says}: {_abridge(names[role])}" for role, says in _ROLES.items() if names[role]]
+    guesses = list(dict.fromkeys(note for column in roles for note in column.notes))
+    notes = [*sheet.notes, *guesses[:8], *["More columns were read likewise."] * (len(guesses) > 8)]
+    if gaps := sum(int((c.cells == "").sum()) for c in roles if roles[c] in values.READERS):
+        lines.append(f"empty cells: {gaps:,}; a missing number counts as its column's mean")
+    lost = [f"{_abridge(names[r])} ({why})" for r, why in _GUESSED_USELESS.items() if names[r]]
+    remedy = [f"Left out: {'; '.join(lost)}. --column_types overrules that."] * bool(lost)
+    return "".join(f"\n  {line}" for line in lines + notes), notes + remedy
 
 
 def _abridge(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(name if len(name) < 60 else name[:56] + "..." for name in names[:most]) + more

@@ -1,6 +1,7 @@
 """Samples a clip's frames by time, going by its packets and never by its header."""
 
 import logging
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ logger = logging.getLogger(__name__)
 # FFmpeg goes by content, and would follow a playlist named .mp4 to other files or hosts.
 _OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,avi,matroska,mpeg,mpegvideo,mpegts,asf,flv,ogg,gif,h264,hevc,m4v",
+    "format_whitelist": "mov,avi,matroska,mpeg,mpegvideo,mpegts,asf,flv,ogg,gif,h264,hevc,m4v,"
+    "mxf,dv,dhav,rm,mjpeg,jpeg_pipe,yuv4mpegpipe",
 }
 
 
@@ -62,6 +64,8 @@ def read_video(path: Path, n_frames: int, short_side: int, max_seconds: float = 
         frames = _decode(path, timeline, wanted, short_side)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"not a video that plays ({error.strerror})") from error
+    except Exception as error:  # No file may stop a folder.
+        raise InputError(str(error) or type(error).__name__) from error
     return Clip(frames, float(span * timeline.tick))
 
 
@@ -77,10 +81,11 @@ def _packets(path: Path) -> Iterator[Any]:
             raise InputError("it has no video that can be decoded")
         codec = stream.codec_context
         limits.check(codec.width * codec.height, limits.VIDEO_PIXELS, "pixels in a frame")
+        codec.options = {"max_pixels": str(limits.VIDEO_PIXELS)}  # Frames may grow on the way.
         codec.thread_count = 1  # Files are decoded side by side.
         try:
             yield from (packet for packet in container.demux(stream) if packet.size)
-        except av.InvalidDataError:
+        except (av.InvalidDataError, IndexError):  # The latter if a stream began on the way.
             return
 
 
@@ -152,4 +157,10 @@ def _upright(frame: Any, aspect: float, short_side: int) -> Image.Image:
     shrink = min(1, short_side / min(width, height))
     size = {"width": max(1, round(width * shrink)), "height": max(1, round(height * shrink))}
     pixels = frame.to_ndarray(format="rgb24", interpolation="AREA", threads=1, **size)
-    return Image.fromarray(pixels).rotate(frame.rotation, expand=True)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return Image.fromarray(pixels)
+    # The rows say where a player puts the x and y axes: a turn, perhaps after a mirror.
+    (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
+    if a * d < b * c:
+        pixels, a, b = pixels[:, ::-1], -a, -b
+    return Image.fromarray(pixels).rotate(-round(math.degrees(math.atan2(b, a))), expand=True)

@@ -15,7 +15,7 @@ from ccjax.base.errors import InputError
 from ccjax.constraints.log import ABSENT
 from ccjax.data import kinds
 from ccjax.learn import FineTuner
-from ccjax.workdir import settings, store
+from ccjax.workdir import first_tables, settings, store
 from ccjax.workdir.learning import Learning, SavedFeatures, read_features
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.session import Session
@@ -60,17 +60,29 @@ def last_view(workdir: str | Path) -> tuple[Overview, ConfigDict]:
             return _from_features(opened, config, saved), config
 
 
-def predict(workdir: str | Path, source: Any, *, id_column: str | None = None) -> Prediction:
+def predict(
+    workdir: str | Path,
+    source: Any,
+    *,
+    id_column: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    text_encoding: str | None = None,
+) -> Prediction:
     """Puts new items into a workdir's clusters. The sorted data need not be at hand.
 
     Args:
       workdir: The saved work, which is left as it is and may be in use.
       source: Data of the same kind, as `ccjax.data.load` reads it.
       id_column: A table's column of ids; by default the sorted table's, if it has that.
+      header_row, sheet: As for `ccjax.data.load`.
+      text_encoding: Likewise; by default the sorted table's.
     """
     with _opened(workdir) as opened:
         config, kind, folder = settings.stored(opened), opened.fact("kind"), opened.folder
         options = {"image_size": config.encoder.image_size, "n_frames": config.data.n_frames}
+        options |= {"header_row": header_row, "sheet": sheet}
+        options["text_encoding"] = text_encoding or config.data.text_encoding
 
         def read(encoding: data.TableEncoding | None, on_demand: bool = False) -> data.Collection:
             return data.load(
@@ -78,6 +90,12 @@ def predict(workdir: str | Path, source: Any, *, id_column: str | None = None) -
             )
 
         encoding = (stored := opened.fact("encoding")) and data.TableEncoding.from_json(stored)
+        view = None
+        if encoding and encoding.version == 1:  # The sorted table may be read otherwise today.
+            view, _ = last_view(workdir)
+            encoding = view.collection.encoding or encoding
+            if encoding.version == 1 and isinstance(source, str | Path) and Path(source).is_file():
+                options["text_encoding"] = text_encoding or first_tables.text_encoding(Path(source))
         if (new := read(encoding, on_demand=True)).kind != kind:
             noun = kinds.named(kind).NOUN
             raise InputError(f"{workdir} sorts {noun}, so the new data must be {noun} too.")
@@ -86,7 +104,7 @@ def predict(workdir: str | Path, source: Any, *, id_column: str | None = None) -
         if (saved := read_features(folder)) and saved.base == learning.base:
             view, weights = _from_features(opened, config, saved), saved.weights or None
         else:  # The encoder has changed, so the sorted items need new features too.
-            view, _ = last_view(workdir)
+            view = view or last_view(workdir)[0]
             if saved and saved.base and view.state.settings.learner is None:
                 raise InputError(f"The items in {workdir} have {saved.base}, not {learning.base}.")
             weights = view.state.log.weights

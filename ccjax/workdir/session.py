@@ -75,10 +75,11 @@ class Session:
             self.collection = data.load(**options | {"source": source}, on_demand=True)
         as_cluster_count(self.config.n_clusters, len(self.collection))
         ids, files = self.collection.ids, dict[Path, _Knowledge]()
+        codec = self.config.data.text_encoding
         if constraints:
-            files[Path(constraints)] = self._checked(data.read_pairs(constraints, ids), {})
+            files[Path(constraints)] = self._checked(data.read_pairs(constraints, ids, codec), {})
         if labels:
-            files[Path(labels)] = self._checked([], data.read_labels(labels, ids))
+            files[Path(labels)] = self._checked([], data.read_labels(labels, ids, codec))
         self._foreseen: tuple[State, dict[Step, Future[State]]] | None = None
 
         with contextlib.ExitStack() as on_failure:

@@ -21,6 +21,7 @@ from ccjax.workdir import learning, settings
 from ccjax.workdir.intake import Intake
 from ccjax.workdir.matching import match
 from ccjax.workdir.overview import Overview
+from ccjax.workdir.rereading import as_read_today
 from ccjax.workdir.store import Store
 
 logger = logging.getLogger(__name__)
@@ -60,7 +61,8 @@ class Work:
 
         steps, stored = store.steps(), store.items()
         answered = _mentioned(steps)
-        items = match(stored, collection, answered, follow, self._old_features)
+        known = as_read_today(stored, collection, store, config)
+        items = match(known, collection, answered, follow, self._old_features)
         self._keys = np.array([item.key for item in items])
         present = set(self._keys.tolist())
         _check(store, steps, answered, present, config.n_clusters)

@@ -1,16 +1,18 @@
+import dataclasses
 import shutil
 import struct
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image
 
 from ccjax import InputError, data
+from ccjax import config as configs
 from ccjax.base import limits
-from ccjax.data import images
-from tests.media import greys, write_clip
+from ccjax.data import images, kinds
+from tests.encoders.tiny import write_encoder
+from tests.media import GREY_HEIC, greys, write_clip
 
 
 @pytest.fixture
@@ -56,10 +58,10 @@ def test_bad_files_are_named_and_ids_stay_aligned(folder, caplog):
 
 
 def test_every_kind_of_image_looks_the_same(folder):
-    pillow_heif.register_heif_opener()
     grey = Image.new("RGB", (64, 40), (100, 100, 100))
     grey.save(folder / "plain.JPG")
-    grey.save(folder / "phone é表.HEIC")
+    grey.save(folder / "phone é表.AVIF")
+    (folder / "camera.HIF").write_bytes(GREY_HEIC)
     grey.resize((5, 9)).save(folder / "tiny.webp")
     grey.convert("L").save(folder / "grey.png")
     grey.convert("CMYK").save(folder / "print.jpg")
@@ -67,7 +69,7 @@ def test_every_kind_of_image_looks_the_same(folder):
     Image.new("RGBA", (9, 9), (0, 0, 0, 155)).save(folder / "alpha.png")
     Image.fromarray(np.full((9, 9), 100 * 257, np.uint16)).save(folder / "deep.png")
     Image.fromarray(np.full((9, 9), 100 / 255, np.float32)).save(folder / "float.tif")
-    np.testing.assert_allclose(levels(load(folder)), np.full((9, 1), 100), atol=2)
+    np.testing.assert_allclose(levels(load(folder)), np.full((10, 1), 100), atol=2)
 
 
 def test_tagged_photos_and_clips_are_upright(folder):
@@ -76,7 +78,7 @@ def test_tagged_photos_and_clips_are_upright(folder):
     exif = Image.Exif()
     exif[0x0112] = 6  # Turn clockwise to show.
     Image.fromarray(np.rot90(upright)).save(folder / "photo.jpg", exif=exif)
-    write_clip(folder / "clip.mp4", [np.rot90(upright)] * 3, rotation=-90)
+    write_clip(folder / "clip.mp4", [np.rot90(upright)] * 3, matrix=(0, 1, -1, 0))
     frames = load(folder).frames
     assert frames.shape == (2, 4, 16, 16, 3)
     assert frames[:, :, :6].min() > 230
@@ -147,6 +149,19 @@ def test_only_new_content_is_decoded(folder, decoded):
     assert levels(second).ravel().tolist() == [40, 20, 50, 10]
     assert second.fingerprints[3] == first.fingerprints[0]
     assert len(list(data.cache_dir().rglob("frames.npy"))) == 1
+
+
+def test_frames_that_were_decoded_otherwise_share_no_features(folder, tmp_path):
+    config = configs.get_config()
+    config.encoder.update(name=write_encoder(tmp_path / "encoder"), image_size=16)
+    paint(folder / "a.png", 200)
+    now = load(folder)
+    data.save_frames(dataclasses.replace(now, frames=now.frames * 0, decoding=1), tmp_path / "old")
+    old, new = (
+        kinds.of(each).embedder(each, config).views(np.arange(1))[-1]
+        for each in (data.load(tmp_path / "old"), now)
+    )
+    assert not np.allclose(old, new)
 
 
 def test_decoding_resumes_in_any_order(folder, decoded):

@@ -20,16 +20,6 @@ HEADER, BODY = CLEAN.split("\n", 1)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text, codec="utf-8", **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(text.encode(codec))
-        return data.load(path, **options)
-
-    return load
-
-
 def respell_dates(pattern):
     frame = [line.split(",") for line in BODY.splitlines()]
     rows = [[*row[:4], pd.Timestamp(row[4]).strftime(pattern), row[5]] for row in frame]
@@ -143,12 +133,9 @@ def test_huge_offsets_and_scales(load):
     [
         ("", "no rows"),
         ("x,y\n", "no rows"),
-        (CLEAN.replace("3.1", "about 3"), "row 4, column 'weight': 'about 3' is not a number"),
         (CLEAN.replace("3.1", "inf"), "row 4.*not a finite number"),
-        (CLEAN.replace("011", "007"), "row 4.*earlier row"),
         (CLEAN.replace("3.1", "3,1"), "row 4 has more cells"),
-        (CLEAN.replace("3.1", '"3.1'), "quotation mark"),
-        (CLEAN.replace("2023-12-25", "2023-02-30"), "is not a date"),
+        (CLEAN.replace("3.1", '"3,1'), "quotation mark"),
         ("x,day\n1,01/02/2024\n5,03/04/2024\n", "day or the month"),
         ("x;y\n1,234;1\n950;7\n", "thousands or decimals"),
         ("x;y\n1,5;1\n2.5;7\n", "decimal mark"),
@@ -159,6 +146,13 @@ def test_huge_offsets_and_scales(load):
 def test_what_is_unclear_is_named(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(("cell", "typo"), [("3.1", "about 3"), ("2023-12-25", "2023-02-30")])
+def test_a_cell_that_cannot_be_read_is_named(load, cell, typo):
+    table = load(CLEAN.replace(cell, typo))
+    np.testing.assert_array_equal(table.features, load(CLEAN.replace(cell, "")).features)
+    assert f"from row 4, these count as missing: {typo} (1)" in table.notes[0]
 
 
 def test_columns_can_be_chosen(load):
@@ -193,7 +187,9 @@ def test_limits(load, monkeypatch, limit):
         load(CLEAN)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.npz", "a.npy", "a.doc"])
+@pytest.mark.parametrize(
+    "name", ["a.csv", "a.xlsx", "a.parquet", "a.json", "a.csv.gz", "a.npz", "a.npy", "a.doc"]
+)
 def test_noise_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(4000))
     with pytest.raises(InputError, match=name):

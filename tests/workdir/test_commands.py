@@ -113,6 +113,9 @@ def test_export_links_each_cluster_and_leaves_the_files(tmp_path, tiny):
         ccjax.export(session, "out")
     for _ in range(2):
         run("export work --out out --links")
+        for litter in ("out/clusters/.DS_Store", "out/clusters/001/Thumbs.db"):
+            Path(litter).touch()
+    run("export work --out out --links")
     assert {path.name for path in Path("out/clusters").iterdir()} == {"000 .._up", "001", "002"}
     assert len({link.resolve() for link in Path("out/clusters").glob("*/*")} & {*contents}) == 36
     assert contents == {path: path.read_bytes() for path in folder.iterdir()}

@@ -1,14 +1,14 @@
 """Kinds of item. Each is a module that says how its items are read, embedded and shown."""
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax.data.collection import Collection
-from ccjax.data.columns import TableEncoding
+from ccjax.data.encoding import TableEncoding
 
 # A source goes to the first that reads it.
 KINDS = {
@@ -24,6 +24,10 @@ class Options(NamedTuple):
     id_column: str | None
     label_column: str | None
     ignore_columns: Sequence[str]
+    column_types: Mapping[str, str] | Sequence[str]
+    header_row: int | None
+    sheet: str | None
+    text_encoding: str | None
     image_size: int
     n_frames: int
     encoding: TableEncoding | None

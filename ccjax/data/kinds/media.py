@@ -29,7 +29,7 @@ def embedder(collection: Collection, config: ConfigDict) -> Embedder:
 
     assert collection.frames is not None
     encoder = encoders.load(config.encoder.name, config.encoder.image_size)
-    folder = cache_dir() / "features"
+    folder = cache_dir() / "features" / f"frames-v{collection.decoding}"
     return encoders.Embedder(encoder, collection.frames, collection.fingerprints, folder)
 
 

@@ -21,11 +21,17 @@ def read(source: Any, options: Options) -> Collection | None:
         and source.suffix.lower() in sheets.SUFFIXES
         and not source.is_dir()
     ):
-        sheet = sheets.read_sheet(source)
+        sheet = sheets.read_sheet(source, options.text_encoding, options.sheet)
     else:
         return None
     collection = tables.read_table(
-        sheet, options.id_column, options.label_column, options.ignore_columns, options.encoding
+        sheet,
+        id_column=options.id_column,
+        label_column=options.label_column,
+        ignore_columns=options.ignore_columns,
+        column_types=options.column_types,
+        header_row=options.header_row,
+        encoding=options.encoding,
     )
     return dataclasses.replace(collection, kind="table")
 
