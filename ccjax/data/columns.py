@@ -49,7 +49,7 @@ class Column:
         """One of `values.READERS`, or `category`, `text` or `empty`."""
         if self.asked:
             return TYPES[self.asked][0]
-        if self._typed is not None and self._typed.dtype.name in ("category", "bool", "boolean"):
+        if self._typed is not None and self._typed.dtype.name.startswith(("categ", "dict", "bool")):
             return "category"
         if self._plain is not None:
             return "category" if _is_tick(np.fmax(*self._plain.T)) else "number"
@@ -75,7 +75,7 @@ class Column:
             is_tick = len(filled) == 1 and len(cells) > 1
             return "category" if is_tick else min(fitting, key=fitting.__getitem__)
         levels = len({_folded(cells[at]) for at in filled})
-        is_varied = levels > max(counts.sum() / 2, _FEW_LEVELS) or levels == len(codes)
+        is_varied = levels > max(counts.sum() / 2, _FEW_LEVELS) or levels == counts.sum() > 1
         return "text" if is_varied else "category"
 
     @functools.cached_property
@@ -125,8 +125,8 @@ class Column:
         if convention is None and kind in _DOUBTS and (kind == "date" or any(is_read & ~differs)):
             self.refuse(differs, *_DOUBTS[kind])
         if kind == "duration" and differs.any() and not self.asked:
-            meaning = "minutes and seconds" if convention else "hours and minutes"
-            self.notes.append(f"In {self.name}, {self.cells[differs.argmax()]} is {meaning}.")
+            cell, minutes = self.cells[differs.argmax()], 60 * result[differs.argmax()]
+            self.notes.append(f"In {self.name}, {cell} is read as {minutes:.4g} minutes.")
         if not self.asked:
             mark = "order of day and month" if kind == "date" else "decimal mark"
             self.refuse(is_read & np.isnan(result), f"has another {mark} than others", "category")
@@ -195,7 +195,7 @@ class Column:
         """The distinct cells, each of the type that the source gave it, and every row's place."""
         cells = self.cells.tolist()
         if self._typed is not None:
-            pairs = zip(self._typed.tolist(), cells, strict=True)
+            pairs = zip((getattr(c, "start_time", c) for c in self._typed), cells, strict=True)
             cells = [own if text and values.is_typed(own) else text for own, text in pairs]
         places: dict[Any, int] = {}
         codes = [places.setdefault(cell, len(places)) for cell in cells]

@@ -3,6 +3,7 @@
 import functools
 import io
 import logging
+import math
 import re
 import threading
 from pathlib import Path
@@ -149,7 +150,7 @@ def _develop(path: Path, short_side: int) -> Image.Image:
 def _thinned(image: Image.Image, short_side: int) -> Image.Image:
     """The pixels, of which a huge image keeps enough to average, so that later copies are small."""
     image.load()
-    step = min(image.size) // max(8 * short_side, 2048)
+    step = min(math.isqrt(image.width * image.height) // 2048, min(image.size) // (4 * short_side))
     size = (image.width // step, image.height // step) if step > 1 else None
     return image.resize(size, Image.Resampling.NEAREST) if size else image
 

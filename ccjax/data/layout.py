@@ -35,7 +35,10 @@ def find_table(
     if header_row is None:
         heads, start = _Top(cells, lines).find_header(known_names)
     else:
-        heads, start = np.flatnonzero(lines == header_row).tolist(), sum(lines <= header_row)
+        heads, start = (
+            np.flatnonzero(lines == header_row).tolist(),
+            int((lines <= header_row).sum()),
+        )
     keep = np.arange(len(cells)) >= start
     keep[_find_end(cells, lines, start) :] = False
     header = np.zeros_like(cells[0])
@@ -91,26 +94,29 @@ class _Top:
         wordy = self.words[:, self.typed].sum(axis=1) > self.valued[:, self.typed].sum(axis=1)
         # The first row that is not mostly words above values is data, or else names the columns.
         first = next((row for row in top if self.full[row] and not wordy[row]), top[-1])
+        heads = [row for row in top[: first + 1] if self.full[row] and wordy[row]]
         if not self.typed.any():
             is_header = 2 * self._recurs(first).sum() < self.filled[first].sum()
         else:
-            is_header = self._names_by_values(first)
-        heads = [row for row in top[: first + 1] if self.full[row] and wordy[row]]
+            is_named = first - 1 in heads and self.words[first - 1, self.typed].mean() > 0.6
+            is_header = not (is_named and self._follows(first)) and self._names_by_values(first)
         named = [r for r in top[: first + 6] if known & set(map(values.name_key, self.rows[r]))]
         heads += [first] * bool(is_header) + [row for row in named if self.full[row]][:1]
         if not heads:
             return [], next((r for r in top if self.valued[r].any() or self.full[r]), 0)
 
         def merit(row: int) -> tuple[int, bool, bool, int]:
-            after_gap = row > 0 and self.lines[row] > self.lines[row - 1] + 1
+            after_gap = row > 0 and not self._follows(row)
             return len(set(self.rows[row]) - {""}), row in named, after_gap, -row
 
         heads = [main := max(heads, key=merit)]
         while len(heads) < 4 and heads[-1] + 2 < len(self.rows) and self._explains(heads[-1] + 1):
             heads.append(heads[-1] + 1)
-        has_groups = main and self.lines[main - 1] + 1 == self.lines[main]
-        has_groups = has_groups and self.words[main - 1].sum() > 1 + self.valued[main - 1].sum()
-        return heads + [main - 1] * bool(has_groups), heads[-1] + 1
+        has_groups = self.words[main - 1].sum() > 1 + self.valued[main - 1].sum()
+        return heads + [main - 1] * bool(self._follows(main) and has_groups), heads[-1] + 1
+
+    def _follows(self, row: int) -> bool:
+        return row > 0 and self.lines[row] == self.lines[row - 1] + 1
 
     def _recurs(self, row: int) -> np.ndarray:
         """Which of a row's cells come again further down their columns."""
@@ -118,6 +124,7 @@ class _Top:
         others = below[(below != self.rows[row]).any(axis=1)]
         return (others == self.rows[row]).any(axis=0) & self.filled[row]
 
+    @np.errstate(invalid="ignore", over="ignore")
     def _names_by_values(self, row: int) -> bool:
         """Whether a row names its columns by years, dates, wavelengths or 0, 1, 2."""
         at = self.typed & self.filled[row]
@@ -168,7 +175,7 @@ def _find_end(cells: np.ndarray, lines: np.ndarray, start: int) -> int:
     """Where the data stop and totals or footnotes begin."""
     end = len(cells)
     while end > start + 1:
-        row = [values.fold(cell) for cell in cells[end - 1].tolist() if cell]
+        row = [values.fold(cell) for cell in cells[end - 1].tolist() if cell] or [""]
         lone_text = (
             len(row) == 1 and cells[end - 1, 0] != "" and values.shape(row[0]) in ("word", "")
         )

@@ -93,7 +93,11 @@ def frame_sheet(frame: Any, name: str) -> Sheet:
                 f"Column {header[at]!r} of {name} holds lists. To sort embeddings, save them with "
                 "numpy.savez(path, X=embeddings, ids=ids)."
             )
-        cells[:, at] = np.where(column.isna(), "", column.astype(str).to_numpy(object))
+        if column.dtype == object:  # It may hold bytes, or half of an emoji.
+            shown = np.array([str(cell).encode(errors="replace").decode() for cell in column], TEXT)
+        else:
+            shown = column.astype(str).to_numpy(object)
+        cells[:, at] = np.where(column.isna(), "", shown)
     return Sheet(name, cells, np.arange(len(cells)) + 1, header=header, typed=frame)
 
 

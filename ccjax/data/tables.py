@@ -20,9 +20,8 @@ logger = logging.getLogger(__name__)
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)")
 _LABEL_NAME = re.compile(r"(?i)\s*label( \(\d+\))?\s*")
-_COUNTER_NAME = re.compile(
-    r"(?i)|#|unnamed: \d+|index|idx|serial|(.*[\W_])?n[or]\.?|(row|line)[ _]?(n\w*\.?)?"
-)
+_COUNTER_NAME = re.compile(r"(?i)|#|unnamed: \d+|index|idx|n[or]\.?|(row|line)[ _]?(n\w*\.?)?")
+_SERIAL_NAME = re.compile(r"(?i)(.*[\W_])?(n[or]\.?|num|number|serial|#)")
 _MEASURE_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|month|week|day|hour|minute|second|time|age|rank|level|dose|depth|size"
     r"|floor|grade|temp|temperature|distance|length|height|weight|score|count)s?([\W_].*)?"
@@ -165,7 +164,8 @@ def _counts_rows(column: Column) -> bool:
     if _COUNTER_NAME.fullmatch(column.name):
         return bool(steps.all())
     least = 5 if (np.diff(numbers) == 1).all() else 12
-    return numbers.min() in (0, 1) and bool((steps == 1).all()) and len(numbers) >= least
+    is_count = numbers.min() in (0, 1) or _SERIAL_NAME.fullmatch(column.name)
+    return bool(is_count and (steps == 1).all() and len(numbers) >= least)
 
 
 def _role(column: Column) -> str:

@@ -21,11 +21,12 @@ _UNREAD: Reading = (np.nan, np.nan, "")
 
 _NO_VALUE = re.compile(r"[\W_]*|n[./]?a\.?|nan|nat|<na>|null|#[a-z/0]+[!?]?")
 _AMOUNT = re.compile(r"(\D{0,12}?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\D{0,16}[23]?)")
+_REMARK = re.compile(r"(?<=[\d%]) ?(\([^()]*\)|\[\w+\])$")
 _DIGITS = (
     re.compile(r"(\d*|[1-9]\d{0,2}(,\d\d)*([,' ]\d{3})+)(\.\d*)?"),
     re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
 )
-_DECORATION = re.compile(r"[-+()<>=≤≥~≈*†‡ ]|^[.,]-*|\[[a-z]\]")
+_DECORATION = re.compile(r"[-+()<>=≤≥~≈*†‡ ]|^[.,]-*")
 _TIMES = {"k": 1e3, "K": 1e3, "M": 1e6, "million": 1e6, "B": 1e9, "bn": 1e9, "billion": 1e9}
 _UNIT = re.compile(r"[%‰°]?|°?[^\W\d_]{1,7}\.?[23]?(/[^\W\d_]{1,3}[23]?)?")
 _CLOCK = re.compile(r"(-?\d+):([0-5]\d(?:\.\d+)?)")
@@ -91,7 +92,7 @@ def first_spellings(labels: list[str]) -> dict[str, str]:
 def is_typed(cell: Any) -> bool:
     """Whether a cell is a number, a date or a duration by its type."""
     kinds = (numbers.Real, decimal.Decimal, datetime.date, datetime.timedelta)
-    return isinstance(cell, kinds) and not isinstance(cell, bool)
+    return isinstance(cell, kinds) and not isinstance(cell, bool | np.timedelta64)
 
 
 def is_missing(folded: str) -> bool:
@@ -116,7 +117,7 @@ def amount(cell: Any) -> Reading:
         is_number = isinstance(cell, numbers.Real | decimal.Decimal)
         return (float(cell), float(cell), "") if is_number else _UNREAD
     text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'")
-    if not (match := _AMOUNT.fullmatch(text)):
+    if not (match := _AMOUNT.fullmatch(_REMARK.sub("", text))):
         return (np.inf, np.inf, "") if fold(text).lstrip("+-") in ("inf", "infinity") else _UNREAD
     before, digits, exponent, after = match.groups("")
     factor, unit = _surroundings(before, after)
@@ -142,7 +143,9 @@ def _surroundings(before: str, after: str) -> tuple[float, str]:
     rest = after.replace(currency, "", 1)
     times = _TIMES.get(rest.upper() if currency and len(rest) == 1 else rest)
     if times or not rest:
-        return (times or 1) * (-1 if is_negative else 1), fold(currency or before)
+        return (times or 1) * (-1 if is_negative else 1), fold(
+            currency or before or "thousands" * bool(times)
+        )
     return bool(_UNIT.fullmatch(after)) * (-1 if is_negative else 1), fold(before + after)
 
 
@@ -153,7 +156,9 @@ def duration(cell: Any) -> Reading:
         seconds = cell.total_seconds()
     elif clock := _CLOCK.fullmatch(text := fold(str(cell))):
         seconds = pytimeparse.parse(f"{clock[1]}m {clock[2]}s")
-        return seconds / 60, seconds / 3600, ""
+        return seconds / (3600 if "." in text else 60), seconds / 3600, ""
+    elif re.fullmatch(r"[0-5]?[0-9](\.[0-9]+)?", text):  # As in 59.8 beside 1:00.3.
+        return float(text) / 60, float(text) / 3600, ""
     elif clock := re.fullmatch(r"(\d\d?)((?::\d\d){0,2}) ?([ap])\.?m\.?", text):
         hour = int(clock[1]) % 12 + 12 * (clock[3] == "p")
         seconds = pytimeparse.parse(f"{hour}{clock[2] or ':00'}", granularity="minutes")
@@ -163,7 +168,7 @@ def duration(cell: Any) -> Reading:
         seconds = pd.to_timedelta(text.upper() if "p" in text else text, errors="coerce")
         seconds = seconds.total_seconds()
     else:
-        seconds = 0 if text == "0" else pytimeparse.parse(text[:60])
+        seconds = pytimeparse.parse(text[:60])
     return _UNREAD if seconds is None else (seconds / 3600, seconds / 3600, "")
 
 

@@ -37,6 +37,7 @@ def column(load):
         "(3.00) USD|1,200.50 USD|40.00 USD",
         "-3 m2|1200.5 m2|40 m2",
         "-3*|~1200.5|40+",
+        "-3 (est.)|1200.5(4)|40[1]",
         "-3e0|1.2005E+3|４０",  # noqa: RUF001
     ],
 )
@@ -48,7 +49,9 @@ def test_an_accountants_dash_is_no_reason_to_drop_a_column(column):
     assert_read(column("$1.00| $-   |$3.00"), "v", [1, 2, 3])
 
 
-@pytest.mark.parametrize("cells", ["A1|B2|C3", "room 1|room 2|room 3", "18-29|30-44|> 60"])
+@pytest.mark.parametrize(
+    "cells", ["A1|B2|C3", "1A|1B|2A|2B", "room 1|room 2|room 3", "18-29|30-44|> 60"]
+)
 def test_names_with_digits_are_no_amounts(column, cells):
     assert kinds(column(f"{cells}|{cells}"))["v"] == "category"
 
@@ -59,6 +62,7 @@ def test_names_with_digits_are_no_amounts(column, cells):
         ("59:59|1:00:10|0:30", [3599, 3610, 30]),
         ("125:30|3:10|45:00", [7530, 190, 2700]),
         ("1:02.5|59:59.9|1:00:10.25", [62.5, 3599.9, 3610.25]),
+        ("59.8|1:00.3|1:12.0", [59.8, 60.3, 72]),
         ("1200:00:00|23:00:00|-0:00:30", [4_320_000, 82_800, -30]),
         ("9:30|10:15:20|17:00", [34_200, 36_920, 61_200]),
         ("9:30 AM|12:05 am|1 PM", [34_200, 300, 46_800]),
@@ -147,10 +151,21 @@ def test_a_word_that_can_be_a_category_is_one(column, cells):
     assert read(column(f"{cells}|{cells}"), "v") == cells.lower().split("|") * 2
 
 
-@pytest.mark.parametrize(("name", "first"), [("Year", 1990), ("t", 20), ("age", 0), ("Day", 1)])
+@pytest.mark.parametrize(
+    ("name", "first"), [("Year", 1990), ("t", 20), ("age", 0), ("Day", 1), ("dose", 1)]
+)
 def test_running_in_order_makes_no_counter(load, name, first):
     table = load("\n".join([f"{name},y", *(f"{first + at},{at % 4}.5" for at in range(15))]))
     assert_read(table, name, first + np.arange(15))
+
+
+def test_occasional_remarks_are_free_text(column):
+    assert "v" not in kinds(column("call back||||left early|||"))
+
+
+def test_a_serial_number_is_a_counter_but_a_count_of_noes_is_not(load):
+    rows = [f"{1001 + at},{at * at}" for at in range(8)]
+    assert kinds(load("\n".join(["order_no,votes_no", *rows]))) == {"votes_no": "number"}
 
 
 def test_what_is_left_out_is_noted_and_can_be_overruled(load):

@@ -115,6 +115,11 @@ def test_half_a_picture_is_named_and_none_of_one_is_refused(shown, caplog):
     assert not ImageFile.LOAD_TRUNCATED_IMAGES
 
 
+def test_a_huge_picture_is_thinned_before_it_is_copied(shown):
+    pixels = shown(encode(np.kron(SCENE, np.ones((128, 128), np.uint8)), "BMP"))
+    assert_scene(pixels[::64, ::64])
+
+
 def test_no_failure_of_a_decoder_stops_a_folder(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CCJAX_CACHE", str(tmp_path / ".cache"))
     (tmp_path / "a.png").write_bytes(encode(RGB, "PNG"))

@@ -172,6 +172,12 @@ def test_a_number_beside_text_is_not_guessed_again(tmp_path, suffix):
     assert_read(data.load(source), "x", [1.125, 1.5, 2, 0.25])
 
 
+def test_odd_cells_do_not_stop_a_typed_table(load):
+    weeks = pd.period_range("1970-01-05", periods=2, freq="W")
+    assert_read(data.load(pd.DataFrame({"week": weeks, "blob": [b"\xff", b"a"]})), "week", [4, 11])
+    assert len(load('{"x": 1.5, "t": "cut \\ud83d"}\n{"x": 4}', name="a.jsonl")) == 2
+
+
 def test_a_workbook_keeps_its_types_and_names_the_sheet(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["wait", "done"])

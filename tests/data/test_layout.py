@@ -59,6 +59,11 @@ def test_a_table_without_a_header_keeps_its_first_row(load, seed):
     assert len(load("\n".join(rows))) == len(rows)
 
 
+def test_a_first_row_that_counts_up_does_not_oust_the_header(load):
+    table = load(",a,b\n0,1,2\n1,7,3\n2,4,4\n3,0,9\n")
+    assert (table.header, len(table)) == (["", "a", "b"], 4)
+
+
 ANSWERS = [
     f"{100 + 7 * at},{['Yes', 'No'][at % 2]},{['a', 'b', 'c'][at % 3]},{at % 5}" for at in range(16)
 ]
