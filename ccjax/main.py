@@ -41,7 +41,16 @@ COMMANDS = {
     "label": Command(
         "Sort DATA by answering questions on a page. Run it again to go on.",
         ("DATA",),
-        optional=("workdir", "port", "host", "terminal", "constraints", "labels", "follow"),
+        optional=(
+            "workdir",
+            "port",
+            "host",
+            "terminal",
+            "mixed",
+            "constraints",
+            "labels",
+            "follow",
+        ),
     ),
     "cluster": Command(
         "Cluster DATA in one shot, under known pairs or labels.",
@@ -50,7 +59,10 @@ COMMANDS = {
         ("constraints", "labels"),
     ),
     "export": Command(
-        "Write the labels, answers and report of a workdir.", ("WORKDIR",), ("out",), ("links",)
+        "Write the labels, answers and report of a workdir.",
+        ("WORKDIR",),
+        ("out",),
+        ("links", "copy", "min_confidence", "parquet"),
     ),
     "predict": Command("Put new items into a workdir's clusters.", ("WORKDIR", "DATA"), ("out",)),
     "decode": Command("Write images or videos as a portable frame tensor.", ("DATA",), ("out",)),
@@ -91,6 +103,10 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "host": ("ADDRESS", str, "Listen beyond this machine. The page then needs a token."),
     "hosts": ("SPEC", str, "Share the work: auto, or COORDINATOR:PORT,COUNT,INDEX."),
     "links": (None, bool, "Also make a folder of links for each cluster."),
+    "copy": (None, bool, "Also copy the files into a folder for each kind."),
+    "min_confidence": ("P", float, "Link or copy only what is confirmed, or this sure."),
+    "parquet": (None, bool, "Also write the tables as Parquet."),
+    "mixed": (None, bool, "In the terminal, also ask for kinds and show screens."),
     "terminal": (None, bool, "Ask in the terminal, without a browser."),
 }
 
@@ -107,6 +123,8 @@ def _define_flags() -> None:
     for name, (_, kind, text) in _OPTIONS.items():
         if kind is bool:
             flags.DEFINE_bool(name, False, text)
+        elif kind is float:
+            flags.DEFINE_float(name, None, text)
         elif kind is int:
             flags.DEFINE_integer(name, None, text, lower_bound=0, upper_bound=65535)
         else:

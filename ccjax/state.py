@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
@@ -12,14 +13,17 @@ from ccjax import methods
 from ccjax.base.caching import cached
 from ccjax.base.errors import InputError
 from ccjax.cluster.numbering import renumber
-from ccjax.constraints import Answer, Constraints, Log, Name
-from ccjax.constraints.log import ABSENT
+from ccjax.constraints import Answer, Constraints, Log
+from ccjax.constraints.log import ABSENT, NO_KIND
 from ccjax.constraints.repair import honour
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.duplicates import first_copies
 
 if TYPE_CHECKING:
     from ccjax.models.base import Model
+
+
+_TRUST_IN_JUNK = 0.98
 
 
 class Clustering(NamedTuple):
@@ -35,7 +39,7 @@ class Clustering(NamedTuple):
 
 
 class Question(NamedTuple):
-    """One item against others: which of them are of its kind?
+    """One item against others: which of them are of its kind? With no others: which kind is it?
 
     Attributes:
       purpose: Why a model asks, if it wants to find the answer again in the log. A question with a
@@ -48,7 +52,8 @@ class Question(NamedTuple):
 
 
 Clusterer = Callable[["State"], Clustering | np.ndarray]
-Selector = Callable[["State"], Iterable[Question | tuple[int, int]]]
+# It takes a state and, if it can ask in all three forms, the most others that a question may show.
+Selector = Callable[..., Iterable[Question | tuple[int, int]]]
 
 
 @runtime_checkable
@@ -94,7 +99,7 @@ class Problem:
     @cached
     def digest(self) -> str:
         content = hashlib.sha256(np.ascontiguousarray(self.features).data).hexdigest()[:32]
-        return f"{content} {self.features.shape} {self.n_clusters} {self.seed}"
+        return f"{content} {self.features.shape} {self.seed}"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -181,7 +186,9 @@ class State:
                 f"A clusterer must return one integer per item, not {labels.dtype} of shape"
                 f" {labels.shape}."
             )
-        return result._replace(labels=honour(labels, self.constraints, self.features))
+        labels = honour(labels, self.constraints, self.features)
+        labels[self.log.junk] = -1
+        return result._replace(labels=labels)
 
     @cached
     def labels(self) -> np.ndarray:
@@ -194,21 +201,40 @@ class State:
         return np.unique(self.labels[self.labels >= 0])
 
     @cached
-    def named(self) -> dict[int, Name]:
-        """A name follows the item that it was given through, or failing that the number."""
-        named: dict[int, Name] = {}
-        for name in self.log.names:
-            number = name.cluster if name.item == ABSENT else int(self.labels[name.item])
-            if name.name:
-                named[number] = name
-            elif number in named and named[number].item == ABSENT:
-                del named[number]
-        return {number: named[number] for number in self.labels_in_use.tolist() if number in named}
+    def names(self) -> dict[int, str]:
+        """Each name goes to the cluster that holds most of its carriers, the latest on a tie."""
+        given = [name for name in self.log.names[::-1] if name.name not in ("", NO_KIND)]
+        votes = Counter((int(self.labels[n.item]), n.name) for n in given if n.item != ABSENT)
+        # A name whose carriers have all gone stays with its number.
+        by_number = {name.cluster: name for name in self.log.names}.values()
+        orphans = [(name.cluster, name.name) for name in by_number if name.item == ABSENT]
+        names: dict[int, str] = {}
+        free = set(self.labels_in_use.tolist())
+        for cluster, name in [*(place for place, _ in votes.most_common()), *orphans]:
+            if cluster in free and name not in ("", NO_KIND, *names.values()):
+                names[cluster] = name
+                free.remove(cluster)
+        return dict(sorted(names.items()))
+
+    @cached
+    def confirmed(self) -> np.ndarray:
+        """(n,) whether a person put each item there: by name, or in its cluster's main group."""
+        confirmed = np.zeros(len(self.labels), bool)
+        groups = sorted(self.constraints.groups.values(), key=len)
+        for group in {self.labels[g[0]]: g for g in groups if len(g) > 1}.values():
+            confirmed[group] = True
+        names = self.names | {-1: NO_KIND}
+        confirmed[
+            [i for i, name in self.log.labelled.items() if names.get(self.labels[i]) == name]
+        ] = True
+        return confirmed
 
     @cached
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""
-        return self.settings.model.confidence(self)
+        confidence = np.array(self.settings.model.confidence(self))
+        confidence[self.log.junk] = np.maximum(confidence[self.log.junk], _TRUST_IN_JUNK)
+        return confidence
 
     @property
     def refitted(self) -> "State":
@@ -248,7 +274,7 @@ class State:
     def fitted_afresh(self, settings: Settings) -> Any:
         """A fit to the answers that the last refit saw, made without the refits before it."""
         model, seen = settings.model, self.refitted.log
-        blank = State(settings, self.inputs, self.problem, Log(seen.n_items, seen.n_clusters))
+        blank = State(settings, self.inputs, self.problem, Log(seen.n_items, self.n_clusters))
         start = dataclasses.replace(blank, fit=model.fit(self.problem, blank), per_fit={})
         if len(seen.steps) == 1:
             return start.fit

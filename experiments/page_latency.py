@@ -23,7 +23,7 @@ from ccjax import data
 from ccjax.data import folders
 
 _STOPWATCH = """() => {
-  const pair = document.getElementById("pair");
+  const pair = document.getElementById("question");
   addEventListener("keydown", (press) => {
     window.lap = new Promise((resolve) => {
       const watcher = new MutationObserver(async () => {
@@ -33,7 +33,7 @@ _STOPWATCH = """() => {
         await new Promise(requestAnimationFrame);
         resolve({
           milliseconds: performance.now() - press.timeStamp,
-          pair: pair.dataset.pair,
+          pair: document.getElementById("pair").dataset.pair,
           learning: document.getElementById("brand").classList.contains("learning"),
           joining: !document.getElementById("notice").hidden,
         });
@@ -75,6 +75,7 @@ def answer(url: str, classes: np.ndarray, timed: str, pause: float) -> dict[int,
     laps: dict[int, dict] = {}
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.add_init_script("localStorage.pairsOnly = true")
         page.goto(url)
         for first, last in (map(int, stretch.split("-")) for stretch in timed.split(",")):
             skip_ahead(page, classes, first - 1 - max(laps, default=0))
@@ -84,7 +85,7 @@ def answer(url: str, classes: np.ndarray, timed: str, pause: float) -> dict[int,
 
 def true_classes(source: str) -> np.ndarray:
     """Those of a folder come from its listing, which leaves the server's caches cold."""
-    if not data.is_media_folder(source):
+    if not Path(source).is_dir():
         return data.load(source).classes
     with tempfile.TemporaryDirectory() as scratch:
         files = folders.scan(Path(source).resolve(), Path(scratch, "memo"))

@@ -59,6 +59,7 @@ def photograph(url: str, kinds: np.ndarray, out: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.25)
+        page.add_init_script("localStorage.pairsOnly ??= true")
         page.goto(url)
         expect(page.locator("#pair img").first).to_be_visible()
         expect(page.locator("#notice")).to_be_hidden(timeout=600_000)

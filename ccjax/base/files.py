@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import stat
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from ccjax.base.errors import InputError
 
 _MANIFEST = ".ccjax-files.json"
+_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
 
 
 @contextlib.contextmanager
@@ -82,6 +84,14 @@ def _manifest(folder: Path) -> dict[str, str]:
 
 def _digest(path: Path) -> str:
     if path.is_dir():
-        return "folder"
+        inside = (p for p in path.rglob("*") if p.name not in _LEFT_BY_FILE_MANAGERS)
+        listing = sorted((str(p.relative_to(path)), _stamp(p)) for p in inside)
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    """Changes when a file does. A copied folder keeps the seconds of its times, if not more."""
+    status = path.lstat()
+    return (status.st_size, int(status.st_mtime)) if stat.S_ISREG(status.st_mode) else (0, 0)

@@ -14,6 +14,7 @@ VIDEO_PIXELS = 8192 * 8192
 VIDEO_FRAMES = 2_000_000
 IMAGE_SIZE = 1024
 N_FRAMES = 256
+NAME_LETTERS = 200
 
 
 def check(count: int, limit: int, what: str) -> None:

@@ -41,6 +41,14 @@ def as_features(X: Any, name: str = "the features") -> np.ndarray:
     return features
 
 
+def as_name(text: object) -> str:
+    """A kind's name, without stray spaces or bytes."""
+    text = " ".join(str(text).encode(errors="replace").decode().split())
+    if len(text) > limits.NAME_LETTERS:
+        raise InputError(f"A name can have {limits.NAME_LETTERS} characters at most.")
+    return text
+
+
 def as_count(value: Any, name: str, least: int, most: int) -> int:
     """Returns `value` as an int, if it is a whole number from `least` to `most`."""
     whole = isinstance(value, numbers.Integral) or getattr(value, "shape", None) == ()

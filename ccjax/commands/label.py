@@ -26,6 +26,7 @@ def run(
     port: int | None,
     host: str | None,
     terminal: bool,
+    mixed: bool,
     constraints: Path | None,
     labels: Path | None,
     follow: str | None,
@@ -63,7 +64,7 @@ def run(
                     print(f"Open {server.url} in a browser. Ctrl-C stops.", flush=True)
                     server.serve(session)
                 else:
-                    converse(session)
+                    converse(session, mixed)
         finally:
             signal.signal(signal.SIGTERM, previous_handler)
             session.close(wait=False)

@@ -74,7 +74,7 @@ def simulate(
             i, j = pair
             answered[[i, j]] = True
             same = bool(classes[i] == classes[j]) if known[i] and known[j] else None
-            session.tell(i, j, same, source=_ORACLE)
+            session.tell_many([(i, j, same)], source=_ORACLE)
         view, tuner = session.overview(), session.tuner
     before, after = view.state.inputs, view.state.settings.model.embed(view.state)
     learned = None if after is before else after[view.rows]

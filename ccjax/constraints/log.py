@@ -14,6 +14,11 @@ from ccjax.constraints.conflicts import Resolver
 
 ABSENT = -1
 UNNUMBERED = -2
+# The name that junk carries.
+NO_KIND = "(no kind)"
+# The purposes of answers that nobody gave outright. They keep named kinds apart, and a group
+# together when an item has left it.
+NAMES_DIFFER, RELINK = "names differ", "relink"
 
 
 class Entry(NamedTuple):
@@ -46,7 +51,7 @@ class Checkpoint:
 
     Attributes:
       through: The last step that it knew of. One in the background takes effect after a later one.
-      n_answers: How many answers were in force then.
+      n_answers: The log's `n_said` then.
       weights: The learner's, or None before it has any.
       basis: Identifies the features and settings that `parameters` are valid for.
       parameters: The model's.
@@ -64,12 +69,13 @@ class Step:
     """What one undo takes back.
 
     Attributes:
-      origin: The kind of step: "answer", "known", or a correction such as "move".
+      origin: The kind of step: "answer", "label", "known", or a correction such as "move".
       summary: What it did, in a few words.
       answers: The answers that it added.
       withdrawn: The numbers of the entries that it took back.
       names: The names that it gave. An empty one clears the item's earlier name.
       source: Who spoke, if not a person: a file's name, or the oracle of a config run.
+      count: The number of classes before and after it, if it raised that.
       number: Never that of another step.
       first_entry: The number of its first answer. The others count on.
       moves: (2, m) the followed items whose cluster's number changed, and their new numbers.
@@ -82,12 +88,18 @@ class Step:
     withdrawn: Sequence[int] = ()
     names: Sequence[Name] = ()
     source: str = ""
+    count: tuple[int, int] | None = None
     number: int = 0
     first_entry: int = 0
     moves: np.ndarray = dataclasses.field(
         default_factory=lambda: np.empty((2, 0), int), compare=False, repr=False
     )
     checkpoint: Checkpoint | None = dataclasses.field(default=None, compare=False, repr=False)
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it answers a question."""
+        return self.origin in ("answer", "label")
 
     @cached
     def entries(self) -> list[Entry]:
@@ -108,12 +120,13 @@ class Log:
 
     Args:
       n_items: Items from this number on have gone, or have not come in yet. Steps keep them.
-      n_clusters: The number of classes, if known.
+      n_clusters: The number of classes that the settings give, if any.
       steps: The first is the start, which cannot be undone.
       counters: The next step's number and the next entry's.
       like: A log that begins alike, whose conflicts need not be resolved again.
 
     Attributes:
+      n_clusters: That number, as the steps have raised it.
       entries: The answers in force, oldest first, unsure ones and those set aside included.
       answers: The same, without their numbers.
       resolver: Knows which of them stand.
@@ -127,14 +140,18 @@ class Log:
         counters: tuple[int, int] = (1, 1),
         like: "Log | None" = None,
     ) -> None:
-        self.n_items, self.n_clusters = n_items, n_clusters
+        self.n_items, self._told = n_items, n_clusters
+        for before, after in (step.count for step in steps if step.count):
+            n_clusters = after if n_clusters == before else n_clusters
+        self.n_clusters = n_clusters
         self.steps, self.counters = tuple(steps), counters
         withdrawn = {number for step in steps for number in step.withdrawn}
         said = [e for step in steps for e in step.entries if e.number not in withdrawn]
         self._heirs = _heirs([e.answer for e in said if not self._is_here(e.answer)], n_items)
         self.entries = tuple(self._in_force(said))
         self.answers = tuple(entry.answer for entry in self.entries)
-        resolver = like.resolver if like else Resolver(n_items, n_clusters)
+        resolver = Resolver(n_items, n_clusters)
+        resolver = like.resolver if like and like.n_clusters == n_clusters else resolver
         self.resolver: Resolver = resolver.for_answers(self.answers)
 
     @property
@@ -146,6 +163,54 @@ class Log:
     def set_aside(self) -> list[Entry]:
         """The entries that lost a conflict."""
         return [self.entries[position] for position in self.resolver.losers]
+
+    @cached
+    def standing(self) -> list[Entry]:
+        """The entries that the constraints rest on."""
+        losers = {entry.number for entry in self.set_aside}
+        return [e for e in self.entries if e.answer.same is not None and e.number not in losers]
+
+    @cached
+    def replies(self) -> list[Entry | Name]:
+        """What was said to questions and still holds, oldest first: pairs, and items' kinds."""
+        in_force = {
+            e.number for e in self.entries if not e.inherited and e.answer.purpose != RELINK
+        }
+        replies: list[Entry | Name] = []
+        for step in self.steps:
+            if step.origin in ("answer", "revise"):
+                replies += [entry for entry in step.entries if entry.number in in_force]
+            if step.is_reply:
+                replies += [name for name in step.names if name.item < self.n_items]
+        return replies
+
+    @cached
+    def n_said(self) -> int:
+        """How many answers are in force, counting a label as one."""
+        n_labels = sum(step.origin == "label" for step in self.steps)
+        return n_labels + sum(entry.origin not in ("label", "name") for entry in self.entries)
+
+    @cached
+    def labelled(self) -> dict[int, str]:
+        """The name that each item was itself given: `NO_KIND` for junk, and empty for unsure."""
+        direct = (step for step in self.steps if step.is_reply or step.origin in ("known", "junk"))
+        given = {name.item for step in direct for name in step.names if name.name or step.is_reply}
+        return {name.item: name.name for name in self.names if name.item in given}
+
+    @cached
+    def carriers(self) -> dict[str, list[int]]:
+        """The items that carry each name: those labelled so, and those shown when it was given."""
+        carriers: dict[str, list[int]] = {}
+        for name in self.names:
+            if name.name and name.item != ABSENT:
+                carriers.setdefault(name.name, []).append(name.item)
+        return carriers
+
+    @cached
+    def junk(self) -> list[int]:
+        """The items said to be of no kind, unless a later answer has linked them to another."""
+        groups, group_of = self.constraints.groups, self.constraints.group_of
+        return [i for i in self.carriers.get(NO_KIND, ()) if len(groups.get(group_of(i), ())) < 2]
 
     @cached
     def names(self) -> list[Name]:
@@ -171,7 +236,11 @@ class Log:
     def last_step(self) -> Step | None:
         """What undo takes back. It passes over steps whose answers are all out of sight."""
         for step in self.steps[:0:-1]:
-            if not step.answers or any(map(self._is_here, step.answers)):
+            if step.origin == "label":
+                is_seen = step.names[0].item < self.n_items
+            else:
+                is_seen = not step.answers or any(map(self._is_here, step.answers))
+            if is_seen:
                 return step
         return None
 
@@ -208,7 +277,7 @@ class Log:
         return other
 
     def _of(self, steps: Sequence[Step], counters: tuple[int, int]) -> "Log":
-        return Log(self.n_items, self.n_clusters, steps, counters, like=self)
+        return Log(self.n_items, self._told, steps, counters, like=self)
 
     def _is_here(self, answer: Answer) -> bool:
         return answer.i < self.n_items and answer.j < self.n_items

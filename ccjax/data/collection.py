@@ -2,13 +2,14 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ccjax.data.encoding import TableEncoding
+from ccjax.data.sheets import Sheet
 
 DECODING = 2  # Raise it when the same file comes to give other frames, so that no cache is reused.
 
@@ -33,6 +34,8 @@ class Collection:
       kind: The name in `ccjax.data.kinds.KINDS` that says how the items are embedded and shown.
       decode: If the frames are filled in on demand: fills some, and returns the readable ones.
       lines: (n,) the number of each of a table's rows, as a spreadsheet shows it.
+      sheet: Those rows as they were read, with all of their columns.
+      formats: A workbook's number formats, by column name.
       notes: What was left out or guessed in reading, as short sentences.
       decoding: The value of `DECODING` under which the frames were made.
     """
@@ -51,6 +54,8 @@ class Collection:
     kind: str = "array"
     decode: Callable[[np.ndarray], Sequence[int]] | None = None
     lines: np.ndarray | None = None
+    sheet: Sheet | None = None
+    formats: Mapping[str, str] = dataclasses.field(default_factory=dict)
     notes: Sequence[str] = ()
     decoding: int = DECODING
 

@@ -14,12 +14,14 @@ _FEW_COLUMNS = 6
 
 
 def differences(collection: Collection, i: int, j: int) -> list[float]:
-    """For each column shown: 0 where two items agree, up to 1 where they lie far apart."""
+    """For each column shown: 0 where two items agree or one is empty, up to 1 for a wide gap."""
     table = kinds.look(collection).table
     assert table is not None
     gaps = _gaps(collection, table.header, [i], [j])
     return [
-        0.0 if values.fold(a) == values.fold(b) else float(np.clip(gaps.get(name, 0) / 3, 0.02, 1))
+        0.0
+        if values.fold(a) == values.fold(b) or not (a.strip() and b.strip())
+        else float(np.clip(gaps.get(name, 0) / 3, 0.02, 1))
         for name, a, b in zip(table.header, table.row(i), table.row(j), strict=True)
     ]
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ccjax.base.errors import InputError
+from ccjax.constraints.log import NO_KIND
 from ccjax.data import values
 from ccjax.data.safe_csv import unescape
 from ccjax.data.sheets import Sheet, read_sheet
@@ -62,9 +63,17 @@ def read_pairs(
 def read_labels(
     path: str | Path, ids: Sequence[str], text_encoding: str | None = None
 ) -> dict[int, str]:
-    """Reads `id,label` as a label for some positions in `ids`. Empty labels are skipped."""
+    """Reads `id,label` as a label for some positions in `ids`. Empty labels are skipped.
+
+    It also reads the `labels.csv` of an export.
+    """
     sheet, index = read_sheet(Path(path), text_encoding), _IdIndex(ids)
-    rows = list(_read_rows(sheet, _LABEL_COLUMNS, "id,label", index))
+    top = sheet.header or (sheet.cells[0].tolist() if len(sheet.cells) else [])
+    if {"id", "cluster", "name"} <= (keys := {*map(values.name_key, top)}) and "label" not in keys:
+        exported = _read_rows(sheet, (("id",), ("cluster",), ("name",)), "id,cluster,name", index)
+        rows = [(place, [item, _title(cluster, name)]) for place, (item, cluster, name) in exported]
+    else:
+        rows = list(_read_rows(sheet, _LABEL_COLUMNS, "id,label", index))
     spelling = values.first_spellings([label for _, (_, label) in rows])
     labels: dict[int, str] = {}
     for place, (name, written) in rows:
@@ -72,6 +81,11 @@ def read_labels(
         if label and (earlier := labels.setdefault(index.position(name, place), label)) != label:
             raise InputError(f"{place}: {name!r} is labelled both {earlier!r} and {label!r}.")
     return labels
+
+
+def _title(cluster: str, name: str) -> str:
+    number = values.plain_number(cluster.strip())
+    return name.strip() or {"-1": NO_KIND, "": ""}.get(number, f"Cluster {number}")
 
 
 class _IdIndex:

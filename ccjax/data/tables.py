@@ -114,6 +114,7 @@ def read_table(
         header=[names[at] for at in shown],
         cells=sheet.cells[:, shown],
         lines=sheet.lines,
+        sheet=sheet,
         encoding=encoding,
         notes=notes,
     )

@@ -13,7 +13,7 @@ from ccjax.base import progress
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count, as_features
 from ccjax.constraints import Answer, Step, as_answer
-from ccjax.loop import core, parts
+from ccjax.loop import core, parts, replies
 from ccjax.loop.holder import Holder
 from ccjax.models.base import Model
 from ccjax.state import Clusterer, Learner, Selector, State
@@ -72,6 +72,14 @@ class ActiveClusterer:
         question = core.propose(self.state)
         return question and (question.item, question.others[0])
 
+    def ask_many(self, most: int = 24) -> tuple[int, list[int]] | None:
+        """The question that is worth most for its time: an item, and up to `most` others.
+
+        Answer with `tell_many`, or with `tell_label` if there are no others.
+        """
+        question = core.propose(self.state, as_count(most, "most", 1, 2**31))
+        return question and (question.item, list(question.others))
+
     def upcoming(self, count: int = 8) -> list[int]:
         """Items that the next few questions are likely to show, so that they can be loaded."""
         by_item = itertools.groupby(core.candidates(self.state), lambda question: question.item)
@@ -88,8 +96,13 @@ class ActiveClusterer:
 
     def tell_many(self, answers: Iterable[tuple[Any, ...]]) -> None:
         """Records `(i, j, same)` or `(i, j, same, certain)` answers as one step for `undo`."""
-        if answers := list(answers):
-            self._holder.advance(core.tell(self.state, answers))
+        if checked := [as_answer(answer, len(self.state.features)) for answer in answers]:
+            self._holder.take(Step(answers=checked))
+
+    def tell_label(self, item: int, name: object) -> None:
+        """Records an item's kind. None is junk, of no kind, and an empty name is unsure."""
+        item = as_count(item, "An item", 0, len(self.state.features) - 1)
+        self._holder.take(replies.label(self.state, item, name))
 
     def undo(self) -> list[Answer]:
         """Goes back to the state before the last `tell`, and returns its answers, if any."""
@@ -116,7 +129,7 @@ class ActiveClusterer:
         while rest:
             assert state.log.checkpoint
             due = core.next_refit(state.log.checkpoint.n_answers, state.settings.cycle)
-            count = max(due - state.n_answers, 1)
+            count = max(due - state.log.n_said, 1)
             log = state.log.plus(*(Step(answers=(answer,)) for answer in rest[:count]))
             del rest[:count]
             state = dataclasses.replace(state, log=log)
@@ -157,8 +170,12 @@ class ActiveClusterer:
     # The result.
 
     def labels(self) -> np.ndarray:
-        """(n,) clusters that honour every standing answer. A cluster keeps its number."""
+        """(n,) clusters that honour the standing answers and keep their numbers; -1 for no kind."""
         return self.state.labels.copy()
+
+    def names(self) -> dict[int, str]:
+        """The names of the clusters that have one."""
+        return dict(self.state.names)
 
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""

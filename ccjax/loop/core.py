@@ -1,6 +1,7 @@
 """The loop's pure functions. A state follows from the features, the seed and the log alone."""
 
 import dataclasses
+import inspect
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from ccjax.base.validation import as_count, as_features
 from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Log, Step, as_answer
 from ccjax.constraints.log import UNNUMBERED, Checkpoint
+from ccjax.loop import replies
 from ccjax.state import Problem, Question, Settings, State
 
 _FIRST_REFIT = 16
@@ -36,16 +38,27 @@ def resume(features: Any, settings: Settings, seed: int, log: Log) -> State:
     return at(State(settings, inputs, problem, Log(len(inputs))), log)
 
 
-def propose(state: State) -> Question | None:
-    """The next question, or None when nothing is left to ask."""
-    if "question" not in state.memo:
-        state.memo["question"] = next(candidates(state), None)
-    return state.memo["question"]
+def propose(state: State, most_others: int | None = None) -> Question | None:
+    """The next question, or None when nothing is left to ask.
+
+    It is a pair, unless `most_others` allows screens of up to so many, and items alone.
+    """
+    asked = state.memo.setdefault("questions", {})
+    if most_others not in asked:
+        asked[most_others] = next(candidates(state, most_others), None)
+    return asked[most_others]
 
 
 def tell(state: State, answers: Iterable[tuple[Any, ...]]) -> State:
     """The state after `(i, j, same)` or `(i, j, same, certain)` answers, as one step."""
     return take(state, Step(answers=[as_answer(a, len(state.features)) for a in answers]))
+
+
+def tell_label(state: State, item: int, name: object) -> State:
+    """The state after an item's kind has been named. None is junk, and an empty name is unsure."""
+    return take(
+        state, replies.label(state, as_count(item, "An item", 0, state.log.n_items - 1), name)
+    )
 
 
 def take(state: State, step: Step) -> State:
@@ -55,12 +68,10 @@ def take(state: State, step: Step) -> State:
         pairs = np.array([(answer.i, answer.j) for answer in answers])
         chances = state.settings.model.chance_of_same(state, pairs).tolist()
         answers = [a._replace(expected=p) for a, p in zip(answers, chances, strict=True)]
-    if step.origin == "answer" and len(answers) == 1 and (asked := propose(state)):
-        is_reply = {answers[0].i, answers[0].j} == {asked.item, *asked.others}
-        answers = [answers[0]._replace(purpose=asked.purpose if is_reply else "")]
-    log = state.log.plus(dataclasses.replace(step, answers=tuple(answers)))
-    after = dataclasses.replace(state, log=log)
-    return numbered(after) if state.settings.model.is_quick or step.origin != "answer" else after
+    if step.is_reply and answers and (purpose := _purpose(state, step)):
+        answers = [answer._replace(purpose=answer.purpose or purpose) for answer in answers]
+    after = at(state, state.log.plus(dataclasses.replace(step, answers=tuple(answers))))
+    return numbered(after) if state.settings.model.is_quick or not step.is_reply else after
 
 
 def undo(state: State) -> State:
@@ -72,7 +83,7 @@ def undo(state: State) -> State:
 def is_due(state: State) -> bool:
     """Whether enough has been said, or withdrawn, since the last refit."""
     done = state.log.checkpoint.n_answers if state.log.checkpoint else 0
-    return not done // 2 <= state.n_answers < next_refit(done, state.settings.cycle)
+    return not done // 2 <= state.log.n_said < next_refit(done, state.settings.cycle)
 
 
 def next_refit(n_answers: int, cycle: int | None) -> int:
@@ -91,17 +102,19 @@ def refit(state: State) -> State:
 
 def adopt(state: State, refitted: State) -> State:
     """Lets a refit take effect that was made some steps ago."""
-    log = state.log.amended(checkpoint=refitted.log.checkpoint)
-    return numbered(dataclasses.replace(refitted, log=log))
+    return numbered(at(refitted, state.log.amended(checkpoint=refitted.log.checkpoint)))
 
 
 def at(state: State, log: Log) -> State:
     """The state under another log. The fit stays if both logs have the same last refit."""
     checkpoint, model = log.checkpoint, state.settings.model
-    if checkpoint is state.log.checkpoint and state.fit is not None:
+    is_counted_alike = log.n_clusters == state.n_clusters
+    if checkpoint is state.log.checkpoint and is_counted_alike and state.fit is not None:
         return dataclasses.replace(state, log=log)
     is_same = log.weights is state.log.weights
     problem = state.problem if is_same else _problem(state, log.weights)
+    if not is_counted_alike:
+        problem = dataclasses.replace(problem, n_clusters=log.n_clusters)
     blank = State(state.settings, state.inputs, problem, log)
     if checkpoint and checkpoint.basis == _basis(blank, problem):
         fit = model.restore(problem, checkpoint.parameters)
@@ -115,7 +128,7 @@ def numbered(state: State) -> State:
     items, labels = state.settings.model.sketch(state)
     before = state.log.numbers()
     after = np.full(len(before), UNNUMBERED)
-    after[items] = renumber(labels, before[items])
+    after[items] = renumber(np.where(np.isin(items, state.log.junk), -1, labels), before[items])
     moved = np.flatnonzero(after != before)
     moves = np.hstack([state.log.steps[-1].moves, [moved, after[moved]]])
     result = dataclasses.replace(state, log=state.log.amended(moves=moves))
@@ -124,22 +137,33 @@ def numbered(state: State) -> State:
     return result
 
 
-def candidates(state: State) -> Iterator[Question]:
-    """The selector's questions, less those that were asked, are known, or show one item twice."""
-    original = state.problem.original
+def candidates(state: State, most_others: int | None = None) -> Iterator[Question]:
+    """The selector's questions, less what was asked, is known, is junk, or shows one item twice."""
+    original, selector = state.problem.original, state.settings.selector
     asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
-    proposed: Any = state.settings.selector(state)
+    labelled, junk = set(original[[*state.log.labelled]]), set(original[state.log.junk])
+    is_mixed = most_others and "most_others" in inspect.signature(selector).parameters
+    proposed: Any = selector(state, most_others=most_others) if is_mixed else selector(state)
     if proposed is None:
         return
-    is_pair = hasattr(proposed, "__len__") and len(proposed) == 2 and np.ndim(proposed[0]) == 0
-    for each in [proposed] if is_pair or isinstance(proposed, Question) else proposed:
-        question = each if isinstance(each, Question) else Question(each[0], (each[1],))
-        shown = question.item, *question.others
-        i, j = (as_count(item, "A selected item", 0, len(original) - 1) for item in shown)
-        look = frozenset((original[i], original[j]))
-        is_open = question.purpose or state.constraints.relation(i, j) is None
-        if is_open and len(look) == 2 and look not in asked:
-            yield Question(i, (j,), question.purpose)
+    for each in [proposed] if _is_pair(proposed) or isinstance(proposed, Question) else proposed:
+        item, others, purpose = each if isinstance(each, Question) else (each[0], each[1:], "")
+        item, *others = (
+            as_count(i, "A selected item", 0, len(original) - 1) for i in (item, *others)
+        )
+        if original[item] in junk:
+            continue
+        looks = {original[other]: other for other in others}
+        fresh = [
+            other
+            for look, other in looks.items()
+            if look != original[item]
+            and look not in junk
+            and frozenset((original[item], look)) not in asked
+            and (purpose or state.constraints.relation(item, other) is None)
+        ]
+        if fresh or (most_others and not others and original[item] not in labelled):
+            yield Question(item, tuple(fresh[: most_others or 1]), purpose)
 
 
 def as_cluster_count(n_clusters: Any, n_items: int) -> int | None:
@@ -151,10 +175,28 @@ def as_cluster_count(n_clusters: Any, n_items: int) -> int | None:
     return count
 
 
+def _is_pair(proposed: Any) -> bool:
+    """Whether a selector has given one pair, and not several."""
+    if not hasattr(proposed, "__len__") or len(proposed) != 2:
+        return False
+    return not isinstance(proposed[0], tuple) and np.ndim(proposed[0]) == 0
+
+
+def _purpose(state: State, step: Step) -> str:
+    """That of the question which the step answers, if it answers one."""
+    shown = {item for answer in step.answers for item in (answer.i, answer.j)}
+    if step.origin == "label":
+        shown = {step.names[0].item}
+    questions = [*state.memo.get("questions", {}).values()]
+    if not questions and len(shown) == 2:  # Telling the pair without having asked counts the same.
+        questions = [propose(state)]
+    return next((q.purpose for q in questions if q and q.item in shown <= {q.item, *q.others}), "")
+
+
 def _fitted(state: State, problem: Problem, weights: Any) -> State:
     fit, step = state.settings.model.fit(problem, state), state.log.steps[-1]
     basis = _basis(state, problem)
-    checkpoint = Checkpoint(step.number, state.n_answers, weights, basis, fit.parameters)
+    checkpoint = Checkpoint(step.number, state.log.n_said, weights, basis, fit.parameters)
     log = state.log.amended(checkpoint=checkpoint)
     return numbered(State(state.settings, state.inputs, problem, log, fit))
 
@@ -167,4 +209,4 @@ def _problem(state: State, weights: Any) -> Problem:
 
 
 def _basis(state: State, problem: Problem) -> str:
-    return f"{problem.digest} {state.settings.model!r}"
+    return f"{problem.digest} {state.settings.n_clusters} {state.settings.model!r}"

@@ -1,7 +1,7 @@
 """Holds the present state, and runs the refits that fall due."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 
 from ccjax.base.errors import InputError
@@ -33,6 +33,7 @@ class Holder:
         self.state, self._executor, self._on_change = state, executor, on_change
         self._job: Future[State] | None = None
         self._job_step = 0
+        self._foreseen: tuple[State | None, dict[Step, Future[State]]] = None, {}
         self._refit_in_background()
 
     @property
@@ -44,10 +45,25 @@ class Holder:
     def is_refitting(self) -> bool:
         return self._job is not None and not self._job.done()
 
-    def advance(self, state: State) -> None:
-        """Takes the state after one more step."""
-        self._set(state)
-        if state.log.steps[-1].origin == "answer":
+    def foresee(self, steps: Sequence[Step], most_others: int | None) -> Iterator[State]:
+        """Notes steps that may come next. Iterating, in any thread, works out their states."""
+        state, branches = self.state, {step: Future[State]() for step in steps}
+        if self._foreseen[0] is state and self._foreseen[1].keys() == branches.keys():
+            return iter(())
+        self._foreseen = state, branches
+        return _follow(state, branches, most_others)
+
+    def take(self, step: Step) -> None:
+        """Takes a step, which costs nothing if it was foreseen."""
+        (foreseen_for, branches), self._foreseen = self._foreseen, (None, {})
+        begun = [(known, branch) for known, branch in branches.items() if not branch.cancel()]
+        branch = next((branch for known, branch in begun if known == step), None)
+        self._set(
+            branch.result()
+            if branch and foreseen_for is self.state
+            else core.take(self.state, step)
+        )
+        if step.is_reply:
             self.refresh()
         if not self._executor and core.is_due(self.state):
             self._set_refitted(core.refit(self.state))
@@ -90,6 +106,20 @@ class Holder:
         if self._executor and not self._job and core.is_due(self.state):
             self._job = self._executor.submit(_refit_and_warm, self.state)
             self._job_step = self.state.log.steps[-1].number
+
+
+def _follow(
+    state: State, branches: dict[Step, Future[State]], most_others: int | None
+) -> Iterator[State]:
+    for step, branch in branches.items():
+        if branch.set_running_or_notify_cancel():
+            try:
+                core.propose(after := core.take(state, step), most_others)
+            except BaseException as error:  # `take` may be waiting.
+                branch.set_exception(error)
+                raise
+            branch.set_result(after)
+            yield after
 
 
 def _refit_and_warm(state: State) -> State:

@@ -97,9 +97,15 @@ class Model(abc.ABC):
         return voters.classes_[votes.argmax(axis=1)], votes.max(axis=1) * state.confidence[nearest]
 
     def questions(self, state: State) -> Iterable[Question | tuple[int, int]]:
-        """What the model would ask, the best first."""
+        """The pairs that the model would ask about, the best first."""
         other = state.by_default
         return other.settings.model.questions(other)
+
+    def mixed_questions(
+        self, state: State, most_others: int
+    ) -> Iterable[Question | tuple[int, int]]:
+        """The same, where screens of up to `most_others` and items alone are allowed too."""
+        return self.questions(state)
 
     def embed(self, state: State) -> np.ndarray:
         """(n, e) the items as the model compares them."""

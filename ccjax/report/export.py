@@ -1,9 +1,9 @@
-"""Writes sorted items as files: their labels, the answers, a report, and folders of links."""
+"""Writes sorted items as files: their labels, the answers, a report, and the user's own rows."""
 
-import re
-import shutil
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -11,14 +11,13 @@ from ml_collections import ConfigDict
 from ccjax import data
 from ccjax.base import files
 from ccjax.base.errors import InputError
-from ccjax.report import page
+from ccjax.data.tables import column_names
+from ccjax.report import folders, page
 from ccjax.workdir import Session, reading, settings
 from ccjax.workdir.overview import Overview
 
 FILES = ("labels.csv", "answers.csv", "set_aside.csv", "unsure.csv", "report.html")
-_LINKS = "clusters"
-_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
-_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]')
+ROWS = "rows.csv"
 _WORDS = {True: "true", False: "false", None: ""}
 
 
@@ -30,64 +29,146 @@ def write_labels(
     names: Mapping[int, str],
 ) -> None:
     """Writes `id,cluster,name,confidence`."""
-    rows = zip(ids, labels.tolist(), confidence.tolist(), strict=True)
-    data.write_csv(
-        path,
-        ["id", "cluster", "name", "confidence"],
-        ((name, label, names.get(label, ""), f"{sure:.3f}") for name, label, sure in rows),
-    )
+    _write_csv(Path(path), {"id": ids} | _columns(labels, confidence, names))
 
 
 def write_view(path: str | Path, view: Overview) -> None:
-    """Writes the labels of the items that have come in."""
+    """The same, for the items that have come in."""
     ids = [view.collection.ids[item] for item in view.items.tolist()]
     write_labels(path, ids, view.labels[view.items], view.confidence[view.items], view.names)
 
 
-def export(work: Session | str | Path, out: str | Path, *, links: bool = False) -> None:
-    """Writes the labels, the answers and a report. No file of the user's is ever replaced.
+def export(
+    work: Session | str | Path,
+    out: str | Path,
+    *,
+    links: bool = False,
+    copy: bool = False,
+    min_confidence: float | None = None,
+    parquet: bool = False,
+) -> list[str]:
+    """Writes the labels, the answers and a report, and returns the files' names.
+
+    No file of the user's is ever replaced.
 
     Args:
       work: A session, or a workdir, which may be in use.
       out: The folder to write to.
       links: Also make a folder per cluster, of symbolic links to its files.
+      copy: Also copy the files into folders named by their kind.
+      min_confidence: Leave items below it out of those folders, unless a person confirmed them.
+      parquet: Also write the labels, and a table's rows, as Parquet.
     """
+    if min_confidence is not None and not (0 <= min_confidence <= 1 and (links or copy)):
+        raise InputError("--min_confidence is a share such as 0.9, and needs --copy or --links.")
     if isinstance(work, Session):
-        write(work.overview(), work.config, work.workdir, out, links=links)
+        view, config, workdir = work.overview(), work.config, work.workdir
     else:
-        write(*reading.last_view(work), Path(work), out, links=links)
+        (view, config), workdir = reading.last_view(work), Path(work)
+    out, source = Path(out).expanduser(), config.data.source
+    trees = [folders.LINKS] * links + [folders.COPIES] * copy
+    for tree in trees:
+        folders.check(out / tree, view.collection, source)
+    with files.claiming(out, trees, source):
+        written = write(view, config, workdir, out, parquet)
+        for tree in trees:
+            folders.write(out / tree, view, min_confidence or 0, copy=tree == folders.COPIES)
+    return written + trees
 
 
 def write(
-    view: Overview, config: ConfigDict, workdir: Path | None, out: str | Path, links: bool = False
-) -> None:
+    view: Overview, config: ConfigDict, workdir: Path | None, out: Path, parquet: bool = False
+) -> list[str]:
     """Exports the work as it was at one moment."""
-    out, source = Path(out).expanduser(), config.data.source
-    if links:
-        _check_links(out / _LINKS, view.collection, source)
-    names = [*FILES, _LINKS] if links else FILES
-    with files.claiming(out, names, source, *(reading.inputs(workdir) if workdir else ())):
-        write_view(out / "labels.csv", view)
+    collection, items = view.collection, view.items
+    names = [*FILES, ROWS] if collection.sheet else [*FILES]
+    names += [
+        name.replace(".csv", ".parquet") for name in (FILES[0], ROWS) if parquet and name in names
+    ]
+    with files.claiming(
+        out, names, config.data.source, *(reading.inputs(workdir) if workdir else ())
+    ):
+        found = _columns(view.labels[items], view.confidence[items], view.names)
+        found["confirmed"] = view.confirmed[items].tolist()
+        labels = {"id": [collection.ids[item] for item in items.tolist()]} | found
+        for name in names:
+            if name.startswith(("labels.", "rows.")):
+                is_typed = name.endswith(".parquet")
+                table = (
+                    labels if name.startswith("labels.") else _own_rows(collection, found, is_typed)
+                )
+                (_write_parquet if is_typed else _write_csv)(out / name, table)
         _write_answers(out, view)
         page.write(
             out / "report.html",
-            view.collection,
-            view.labels[view.items],
-            view.confidence[view.items],
-            items=view.items,
-            before=view.features[view.rows[view.items]],
+            collection,
+            view.labels[items],
+            view.confidence[items],
+            items=items,
+            before=view.features[view.rows[items]],
             names=view.names,
             title=settings.title(config, workdir),
             facts={
-                "Answers": f"{len(view.entries):,}",
+                "Answers": f"{len(view.state.log.replies):,}",
                 "Set aside": f"{len(view.set_aside):,}",
+                "Confirmed items": f"{view.state.confirmed.sum():,}",
                 "Estimated to be right": f"{view.state.confidence.mean():.0%}",
             },
             # A person's folders are dates or albums as often as classes.
-            scored=view.collection.frames is None or view.collection.files is None,
+            scored=collection.frames is None or collection.files is None,
         )
-        if links:
-            _write_links(out / _LINKS, view)
+    return names
+
+
+def _columns(
+    labels: np.ndarray, confidence: np.ndarray, names: Mapping[int, str]
+) -> dict[str, Any]:
+    named = [names.get(label, "") for label in labels.tolist()]
+    return {
+        "cluster": labels.tolist(),
+        "name": named,
+        "confidence": confidence.astype(float).round(3),
+    }
+
+
+def _own_rows(
+    collection: data.Collection, found: Mapping[str, Any], is_typed: bool
+) -> dict[str, Any]:
+    """A table's columns as the user gave them, and then the new ones."""
+    import pandas as pd
+
+    sheet, encoding = collection.sheet, collection.encoding
+    assert sheet and encoding
+    header = column_names(sheet.header or [str(at + 1) for at in range(sheet.cells.shape[1])])
+    numeric = {column.name for column in encoding.columns if column.kind == "number"}
+    own: dict[str, Any] = {}
+    for at, name in enumerate(header):
+        own[name] = sheet.cells[:, at].tolist()
+        if is_typed and hasattr(sheet.typed, "iloc") and sheet.typed.dtypes.iloc[at] != "O":
+            own[name] = sheet.typed.iloc[:, at].array
+        elif is_typed and name in numeric and sheet.separator != ";":
+            with contextlib.suppress(ValueError):  # Such as "$3", which then stays as it was typed.
+                own[name] = pd.to_numeric(own[name])
+    taken, prefix = {name.casefold() for name in header}, ""
+    while taken & {prefix + name for name in found}:
+        prefix += "ccjax_"
+    return own | {prefix + name: column for name, column in found.items()}
+
+
+def _write_csv(path: Path, table: Mapping[str, Any]) -> None:
+    def spelled(column: Any) -> Any:
+        if isinstance(column, np.ndarray):
+            return (f"{value:.3f}" for value in column.tolist())
+        return (_WORDS[value] if isinstance(value, bool) else value for value in column)
+
+    data.write_csv(path, [*table], zip(*map(spelled, table.values()), strict=True))
+
+
+def _write_parquet(path: Path, table: Mapping[str, Any]) -> None:
+    import pandas as pd
+
+    with files.replacing(path) as draft:
+        pd.DataFrame(table).to_parquet(draft, index=False)
 
 
 def _write_answers(out: Path, view: Overview) -> None:
@@ -99,35 +180,3 @@ def _write_answers(out: Path, view: Overview) -> None:
     }.items():
         rows = ((ids[answer.i], ids[answer.j], _WORDS[answer.same]) for answer in chosen)
         data.write_csv(out / name, ["id_a", "id_b", "same"], rows)
-
-
-def _check_links(folder: Path, collection: data.Collection, source: str | None) -> None:
-    if collection.files is None:
-        raise InputError("Links need items that are files, and these are not.")
-    if source and folder.resolve().is_relative_to(source):
-        raise InputError(
-            f"Links inside {source} would be taken for new items. Choose another --out."
-        )
-    for path in folder.rglob("*"):
-        if not (path.is_symlink() or path.is_dir() or path.name in _LEFT_BY_FILE_MANAGERS):
-            raise InputError(f"{folder} holds files that are not links, so it was not replaced.")
-
-
-def _write_links(folder: Path, view: Overview) -> None:
-    collection = view.collection
-    if folder.exists():
-        shutil.rmtree(folder)
-    for number, members in view.clusters.items():
-        place = folder / _file_name(f"{number:03d} {view.names.get(number, '')}")
-        place.mkdir(parents=True)
-        for item in members.tolist():
-            if collection.files and (file := collection.files[item]):
-                link = place / _file_name(collection.ids[item])
-                if link.is_symlink():
-                    link = place / _file_name(f"{link.stem} ({item}){link.suffix}")
-                link.symlink_to(file)
-
-
-def _file_name(text: str) -> str:
-    """One harmless path component. Its end is kept, for the extension."""
-    return _UNSAFE.sub("_", text).encode()[-240:].decode(errors="ignore").strip(" .")

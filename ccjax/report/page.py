@@ -11,6 +11,7 @@ import numpy as np
 from ccjax import metrics
 from ccjax.base.files import replacing
 from ccjax.data import Collection, kinds
+from ccjax.data.compare import telling_columns
 from ccjax.geometry.distances import normalise
 from ccjax.report import figures
 
@@ -70,7 +71,8 @@ def write(
     sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:_MOST_MAPPED])
     groups = [titles[label] for label in labels[sample]]
     legend = list(titles.values())
-    if classes is not None:
+    by_class = classes is not None and bool(curve)
+    if classes is not None and by_class:
         groups = [name or "(none)" for name in classes[sample].tolist()]
         legend = sorted(set(groups))
     colours = {kind: _colour(index) for index, kind in enumerate(legend)}
@@ -96,20 +98,37 @@ def write(
         scores=None if classes is None else metrics.score(classes[known], labels[known]),
         curve=figures.quality_curve(curve) if curve else None,
         maps={
-            caption: zip(figures.tsne(view[sample]).tolist(), ids, groups, strict=True)
+            caption: _map(
+                figures.tsne(view[sample]),
+                ids,
+                groups,
+                [] if by_class else [*(names or {}).values()],
+            )
             for caption, view in views.items()
         },
         n_mapped=len(sample),
         n_items=len(labels),
         colours=colours,
+        by_class=by_class,
         show_legend=len(colours) <= _MOST_IN_LEGEND,
         clusters=clusters,
         n_hidden=len(numbers) - len(clusters),
         has_pictures=look.has_pictures,
-        header=look.table.header[:_MOST_COLUMNS] if look.table else [],
+        n_columns=len(look.table.header) if look.table and not look.has_pictures else 0,
+        most_columns=_MOST_COLUMNS,
     )
     with replacing(Path(path)) as draft:
         draft.write_text(html, "utf-8", errors="replace")  # File names need not be valid text.
+
+
+def _map(places: np.ndarray, ids: list[str], groups: list[str], named: list[str]) -> dict[str, Any]:
+    """The points, and each name at the middle of its own."""
+    middles = {
+        name: np.median(places[np.equal(groups, name)], axis=0).tolist()
+        for name in named[:_MOST_IN_LEGEND]
+        if name in groups
+    }
+    return {"points": zip(places.tolist(), ids, groups, strict=True), "names": middles}
 
 
 def _colour(index: int) -> str:
@@ -137,15 +156,22 @@ def _cluster(
         names, counts = np.unique(named, return_counts=True)
         commonest = {"name": names[counts.argmax()], "share": counts.max() / len(named)}
 
+    columns = (
+        telling_columns(collection, items[members], items)[:_MOST_COLUMNS] if look.table else []
+    )
+
     def shown(at: int) -> dict[str, Any]:
         return {
             "id": look.captions[items[at]],
             "confidence": confidence[at],
             "picture": figures.thumbnail(collection, items[at]),
-            "cells": look.table.row(items[at])[:_MOST_COLUMNS] if look.table else [],
+            "cells": np.take(look.table.row(items[at]), columns).tolist()
+            if look.table and columns
+            else [],
         }
 
     return {
+        "header": [look.table.header[at] for at in columns] if look.table else [],
         "size": len(members),
         "commonest": commonest,
         "parts": {"Typical": [*map(shown, typical)], "Least sure": [*map(shown, doubtful)]},

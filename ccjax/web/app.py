@@ -10,20 +10,22 @@ from ccjax.base.errors import InputError
 from ccjax.data import stills
 from ccjax.report import export
 from ccjax.web import guard, previews
-from ccjax.web.views import Json, Views
+from ccjax.web.items import Describer, Json
+from ccjax.web.views import Views
 from ccjax.workdir import Objection, Session, Stale
 from ccjax.workdir.overview import NoSuchCluster
 
 MOST_REQUEST_BYTES = 1_000_000
 _MOST_OBJECTIONS = 24
+_LARGEST_SCREEN = 24
 
 # The session's methods that the page may call, and the types of their arguments.
 _CORRECTIONS: dict[str, dict[str, Any]] = {
     "name": {"cluster": int, "name": str},
     "confirm": {"cluster": int, "items": list, "overrule": bool | None},
-    "move": {"items": list, "cluster": int | None, "overrule": bool | None},
+    "move": {"items": list, "cluster": int | None, "overrule": bool | None, "grow": bool | None},
     "merge": {"cluster": int, "into": int, "overrule": bool | None},
-    "split": {"first": list, "second": list, "overrule": bool | None},
+    "split": {"first": list, "second": list, "overrule": bool | None, "grow": bool | None},
     "revise": {"answer": int, "same": bool, "overrule": bool | None},
     "withdraw": {"answer": int},
 }
@@ -35,9 +37,10 @@ def create_app(session: Session, token: str | None = None) -> flask.Flask:
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES
     guard.protect(app, token)
     pictures = previews.Previews(session.collection)
-    views = Views(session, pictures)
+    shown = Describer(session.collection, pictures)
+    views = Views(session, shown)
     app.get("/", endpoint="page")(lambda: app.send_static_file("index.html"))
-    _add_readers(app, views)
+    _add_readers(app, session, views)
     _add_writers(app, session, views)
     _add_refusals(app, views)
 
@@ -46,12 +49,12 @@ def create_app(session: Session, token: str | None = None) -> flask.Flask:
         """A tab left open across a restart may number the items differently."""
         request = flask.request
         expected = request.headers.get("X-Collection", "")
-        if (expected or request.method == "POST") and expected != views.key:
+        if (expected or request.method == "POST") and expected != shown.key:
             flask.abort(410, "The collection has changed. Reload the page.")
 
-    @app.get("/media/<key>/<int:item>/<any(small, large):size>")
+    @app.get("/media/<key>/<int:item>/<any(small, tile, large):size>")
     def media(key: str, item: int, size: str) -> flask.Response:
-        is_item = key == views.key and session.has_item(item)
+        is_item = key == shown.key and session.has_item(item)
         if not (is_item and stills.exists(session.collection, item)):
             flask.abort(404)
         content = pictures.encode(item, size)
@@ -61,19 +64,42 @@ def create_app(session: Session, token: str | None = None) -> flask.Flask:
     return app
 
 
-def _add_readers(app: flask.Flask, views: Views) -> None:
+def _most() -> int | None:
+    """How many items the page has room for on a screen; None if it keeps to pairs."""
+    return min(max(flask.request.headers.get("X-Most-Others", 0, int), 0), _LARGEST_SCREEN) or None
+
+
+def _add_readers(app: flask.Flask, session: Session, views: Views) -> None:
     def offset() -> int:
         return flask.request.args.get("offset", 0, int)
 
-    for view in (views.info, views.state, views.progress, views.upcoming, views.covers, views.map):
+    def known(item: int) -> int:
+        return item if session.has_item(item) else flask.abort(404)
+
+    for view in (views.info, views.progress, views.covers, views.map):
         app.get(f"/api/{view.__name__}")(view)
     app.get("/api/clusters/<int:number>/halves")(views.halves)
+    app.get("/api/state", endpoint="state")(lambda: views.state(_most()))
+    app.get("/api/upcoming", endpoint="upcoming")(lambda: views.upcoming(_most()))
+    app.get("/api/items/<int:item>", endpoint="item")(lambda item: views.item(known(item)))
+    app.get("/api/kinds/<int:item>", endpoint="kinds")(lambda item: views.which_kind(known(item)))
+
+    @app.get("/api/review")
+    def review() -> Json:
+        return views.review(min(max(flask.request.args.get("most", 1, int), 1), _LARGEST_SCREEN))
+
+    @app.get("/api/found")
+    def found() -> Json:
+        like = flask.request.args.get("like", None, int)
+        return views.found(
+            flask.request.args.get("words", ""), like if like is None else known(like), offset()
+        )
 
     @app.get("/api/clusters")
     def clusters() -> Json:
         return views.clusters(offset())
 
-    @app.get("/api/clusters/<int:number>")
+    @app.get("/api/clusters/<int(signed=True):number>")
     def cluster(number: int) -> Json:
         return views.cluster(number, flask.request.args.get("order", ""), offset())
 
@@ -86,22 +112,45 @@ def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
     @app.post("/api/answer")
     def answer() -> Json:
         session.tell(*_arguments({"a": int, "b": int, "same": bool | None}).values())
-        return views.state()
+        return views.state(_most())
+
+    @app.post("/api/screen")
+    def screen() -> Json:
+        fields = {"item": int | None, "same": list, "different": list, "unsure": list, "junk": list}
+        item, same, different, unsure, junk = _arguments(fields).values()
+        verdicts = ((True, same), (False, different), (None, unsure))
+        session.tell_many(
+            [(item, other, v) for v, others in verdicts for other in others], junk=junk
+        )
+        return views.state(_most())
+
+    @app.post("/api/label")
+    def label() -> Json:
+        session.tell_label(**_arguments({"item": int, "name": str | None}))
+        return views.state(_most())
 
     @app.post("/api/undo")
     def undo() -> Json:
         session.undo(**_arguments({"step": int}))
-        return views.state()
+        return views.state(_most())
 
     @app.post("/api/refresh")
     def refresh() -> Json:
         session.refresh()
-        return views.state()
+        return views.state(_most())
 
     @app.post(f"/api/<any({', '.join(_CORRECTIONS)}):action>")
     def correct(action: str) -> Json:
-        outcome = getattr(session, action)(**_arguments(_CORRECTIONS[action]))
-        return views.state() | {"outcome": outcome}
+        arguments = _arguments(_CORRECTIONS[action])
+        with session.lock:
+            before = session.overview()
+            outcome = getattr(session, action)(**arguments)
+            moved = before.labels != session.overview().labels
+        if action == "merge":
+            moved[before.labels == arguments["cluster"]] = False
+        for items in (value for value in arguments.values() if isinstance(value, list)):
+            moved[items] = False
+        return views.state(_most()) | {"outcome": outcome, "followed": int(moved.sum())}
 
     if session.workdir is None:
         return
@@ -114,12 +163,12 @@ def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
             if revision != session.revision:
                 raise Stale("The clusters have changed since they were shown.")
             view = session.overview()
-        export.write(view, session.config, session.workdir, folder)
-        return views.state() | {"folder": str(folder), "files": export.FILES}
+        names = export.write(view, session.config, session.workdir, folder)
+        return views.state(_most()) | {"folder": str(folder), "files": names}
 
     @app.get("/export/<name>")
     def download(name: str) -> flask.Response:
-        if name not in export.FILES:
+        if name not in (*export.FILES, export.ROWS):
             flask.abort(404)
         return flask.send_from_directory(folder, name, as_attachment=True)
 
@@ -146,7 +195,7 @@ def _arguments(kinds: dict[str, Any]) -> Json:
     for name, kind in kinds.items():
         value = body.get(name)
         allowed = kind.__args__ if isinstance(kind, types.UnionType) else (kind,)
-        is_missing = name not in body and name != "overrule"
+        is_missing = name not in body and name not in ("overrule", "grow")
         if is_missing or type(value) not in allowed:
             flask.abort(400, f"The field {name} is missing or has the wrong type.")
         if isinstance(value, list) and any(type(item) is not int for item in value):

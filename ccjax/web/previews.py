@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from ccjax.data import Collection, folders, images, stills, videos
 
-SIDES = {"small": 160, "large": 900}
+SIDES = {"small": 160, "tile": 240, "large": 900}
 _CLIP_SIDE, _CLIP_FRAMES, _CLIP_SECONDS = 288, 40, 4
 _LEAST_SIDE = 96
 _TENSOR_FRAME_MS = 350
@@ -66,6 +66,9 @@ class Previews:
 
     def _render(self, item: int, size: str) -> bytes:
         file, side = self._files and self._files[item], SIDES[size]
+        # A tile plays the frames that are already decoded, since a screen shows many at once.
+        if size == "tile" and self._pixels is not None:
+            file = None
         if size == "small" or not (file or self.is_clip(item)):
             return _still(stills.still(self._collection, item, side), side)
         if not file:

@@ -1,69 +1,62 @@
 """What the page shows, as plain values for JSON."""
 
-import hashlib
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ccjax.constraints import Entry
-from ccjax.data import kinds, stills
-from ccjax.data.compare import Items, differences, telling_columns
+from ccjax.constraints import Entry, Name
+from ccjax.constraints.log import NO_KIND
 from ccjax.report.figures import tsne
-from ccjax.web.previews import Previews
+from ccjax.web import items, questions
+from ccjax.web.items import Describer, Json
 from ccjax.workdir import Session
 from ccjax.workdir.overview import Overview
 
-Json = dict[str, Any]
-
 _PAGE = {"clusters": 48, "members": 60, "answers": 48}
-_LISTED_COLUMNS, _MAPPED_COLUMNS = 24, 6
-_LISTED_LETTERS, _ASKED_LETTERS = 300, 20_000
+_MAPPED_COLUMNS = 6
 _MOST_MAPPED = 1500
 
 
 class Views:
     """Describes a session. No reply grows with the number of items.
 
-    Attributes:
-      key: Changes when item numbers come to mean other items.
+    `most` is how many items a screen has room for, or None for pairs only.
     """
 
-    def __init__(self, session: Session, previews: Previews) -> None:
-        self._session, self._previews = session, previews
-        self._collection = collection = session.collection
-        identity = "\0".join([*collection.ids, *collection.fingerprints])
-        self.key = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
-        self._captions, table, self._has_pictures = kinds.look(collection)
-        self._table = None if self._has_pictures else table
+    def __init__(self, session: Session, shown: Describer) -> None:
+        self._session, self._shown = session, shown
         self._map_lock = threading.Lock()
         self._map: tuple[Any, np.ndarray, np.ndarray] | None = None
 
     def info(self) -> Json:
         """What stays the same while the server runs."""
-        kind = "pictures" if self._has_pictures else "table" if self._table else "text"
-        header = self._table and self._table.header
-        return {"key": self.key, "title": self._session.title, "kind": kind, "header": header}
+        shown = self._shown
+        return {
+            "key": shown.key,
+            "title": self._session.title,
+            "kind": shown.form,
+            "header": shown.header,
+            "clips": shown.form == "pictures" and shown.whole(0).get("clip", False),
+            "notes": list(shown.collection.notes),
+        }
 
-    def state(self) -> Json:
+    def state(self, most: int | None) -> Json:
         """The question, and whatever else must be there the moment that a key is pressed."""
         session = self._session
         with session.lock:
-            pair, step, revision = session.ask(), session.last_step, session.revision
-        question: Json | None = None
-        if pair:
-            columns = range(len(self._table.header) if self._table else 0)
-            a, b = (self._item(item, columns, _ASKED_LETTERS) for item in pair)
-            question = {"a": a, "b": b}
-            if self._table:
-                question["differences"] = differences(self._collection, *pair)
+            view, step, revision = session.overview(), session.last_step, session.revision
+            asked = (
+                session.ask_many(most) if most else (pair := session.ask()) and (pair[0], [pair[1]])
+            )
         joined, total = session.counts
         return {
-            "question": question,
+            "question": asked and questions.question(self._shown, view, *asked),
             "step": step and {"number": step.number, "summary": step.summary},
             "revision": revision,
             "newer": session.has_newer,
+            "count": view.state.n_clusters,
             "joined": joined,
             "total": total,
             "learning": session.is_learning,
@@ -72,115 +65,132 @@ class Views:
 
     def progress(self) -> Json:
         """The signs of when to stop."""
-        progress = self._session.progress()
-        return progress._asdict() | {"settled": progress.settled, "advice": progress.advice}
+        view, progress = self._session.overview(), self._session.progress()
+        signs = {"settled": progress.settled, "advice": progress.advice}
+        return progress._asdict() | signs | {"n_confirmed": int(view.state.confirmed.sum())}
 
-    def upcoming(self) -> Json:
+    def upcoming(self, most: int | None) -> Json:
         """Has the next question prepared, and lists the items to preload for it."""
-        return {"items": [*map(self._item, self._session.look_ahead())]}
+        return {"items": self._shown.brief(self._session.look_ahead(most))}
+
+    def review(self, most: int) -> Json:
+        """The review's next question."""
+        return {"question": questions.to_review(self._shown, self._session.overview(), most)}
+
+    def which_kind(self, item: int) -> Json:
+        """The question "which kind is this?" about any item."""
+        return {"question": questions.which_kind(self._shown, self._session.overview(), item)}
+
+    def item(self, item: int) -> Json:
+        """One item in full, with its place."""
+        return self._shown.whole(item) | items.place(self._session.overview(), item)
+
+    def found(self, words: str, like: int | None, offset: int) -> Json:
+        """A page of the items that hold some words, or of those most like one."""
+        view = self._session.overview()
+        ranked = self._shown.search(words, view.items) if like is None else view.alike(like)
+        members, paging = _page(ranked, offset, _PAGE["members"])
+        columns = self._shown.columns(members, view.items)
+        example = None if like is None else self._shown.placed(view, [like], columns)[0]
+        return paging | {"members": self._shown.placed(view, members, columns), "example": example}
 
     def clusters(self, offset: int) -> Json:
-        """A page of the gallery."""
-        view = self._session.overview()
-        numbers, paging = _page(list(view.clusters), offset, _PAGE["clusters"])
-        shown = 5 if self._has_pictures else 3
+        """A page of the gallery. The items of no kind come last, together."""
+        view, brief = self._session.overview(), self._shown.brief
+        strays = [-1] if (view.state.labels < 0).any() else []
+        numbers, paging = _page([*view.clusters, *strays], offset, _PAGE["clusters"])
+        count = 5 if self._shown.form == "pictures" else 3
         cards = []
         for number in numbers:
-            typical = view.typical(number)[:shown].tolist()
-            doubtful = [i for i in view.doubtful(number)[: 2 * shown].tolist() if i not in typical]
-            parts = {"typical": typical, "doubtful": doubtful[:shown]}
-            columns = self._columns(view.members(number), view.items)
-            members = {part: [self._item(i, columns) for i in parts[part]] for part in parts}
-            cards.append(_cluster(view, number) | members)
-        return paging | {"clusters": cards}
+            typical = view.typical(number)[:count].tolist()
+            doubtful = [i for i in view.doubtful(number)[: 2 * count].tolist() if i not in typical]
+            columns = self._shown.columns(view.members(number), view.items)
+            members = {
+                "typical": brief(typical, columns),
+                "doubtful": brief(doubtful[:count], columns),
+            }
+            cards.append(items.cluster(view, number) | members)
+        return paging | {"clusters": cards, "n_clusters": len(view.clusters)}
 
     def covers(self) -> Json:
         """Every cluster with one item, to choose from."""
         view = self._session.overview()
+        covers = self._shown.brief([view.cover(number) for number in view.clusters])
+        both = zip(view.clusters, covers, strict=True)
         return {
-            "clusters": [
-                _cluster(view, number) | {"cover": self._item(view.cover(number))}
-                for number in view.clusters
-            ]
+            "clusters": [items.cluster(view, number) | {"cover": cover} for number, cover in both]
         }
 
     def cluster(self, number: int, order: str, offset: int) -> Json:
         """A page of one cluster's members."""
         view = self._session.overview()
         ranked = view.typical(number) if order == "typical" else view.doubtful(number)
-        items, paging = _page(ranked, offset, _PAGE["members"])
-        columns = self._columns(view.members(number), view.items)
-        members = [
-            self._item(item, columns)
-            | {"confidence": float(view.confidence[item]), "settled": view.is_settled(item)}
-            for item in items
-        ]
-        return _cluster(view, number) | paging | {"members": members}
+        members, paging = _page(ranked, offset, _PAGE["members"])
+        columns = self._shown.columns(view.members(number), view.items)
+        return (
+            items.cluster(view, number)
+            | paging
+            | {"members": self._shown.placed(view, members, columns)}
+        )
 
     def halves(self, number: int) -> Json:
         """A proposed split."""
         parts = self._session.halves(number)
-        columns = self._columns(*parts)
-        return {"parts": [[self._item(item, columns) for item in part] for part in parts]}
+        columns = self._shown.columns(*parts)
+        return {"parts": [self._shown.brief(part, columns) for part in parts]}
 
     def answers(self, only: str, offset: int) -> Json:
-        """A page of the answers, newest first."""
+        """A page of the replies to questions, or of some other entries, newest first."""
         view = self._session.overview()
-        wanted = {
-            "asked": lambda entry: entry.origin == "answer",
-            "set_aside": lambda entry: entry.answer in view.set_aside,
-            "unsure": lambda entry: entry.answer.same is None,
-        }.get(only)
-        entries, paging = _page([*filter(wanted, view.entries[::-1])], offset, _PAGE["answers"])
-        listed = [self.entry(e) | {"set_aside": e.answer in view.set_aside} for e in entries]
-        return paging | {"answers": listed}
+        log = view.state.log
+        own = [entry for entry in log.entries if not entry.inherited]
+        losers, replies = set(log.set_aside), set(log.replies)
+        chosen = {
+            "set_aside": [entry for entry in own if entry in losers],
+            "unsure": [entry for entry in own if entry.answer.same is None],
+            "others": [e for e in own if e not in replies and (e.origin != "label" or e in losers)],
+        }.get(only, log.replies)
+        said, paging = _page(chosen[::-1], offset, _PAGE["answers"])
+        listed = [
+            self._label(view, each)
+            if isinstance(each, Name)
+            else self.entry(view.in_items(each)) | {"set_aside": each in losers}
+            for each in said
+        ]
+        return paging | {"answers": listed, "n_answers": len(log.replies)}
 
     def entry(self, entry: Entry) -> Json:
         """One answer with its two items."""
         i, j, same = entry.answer[:3]
-        columns = self._columns([i], [j])
-        items = {"a": self._item(i, columns), "b": self._item(j, columns)}
-        return {"number": entry.number, "origin": entry.origin, "same": same} | items
+        a, b = self._shown.brief([i, j], self._shown.columns([i], [j]))
+        return {"number": entry.number, "origin": entry.origin, "same": same, "a": a, "b": b}
 
     def map(self) -> Json:
         """A sample of the items, placed by t-SNE. The layout stays until the features change."""
         view = self._session.overview()
         with self._map_lock:
             if self._map is None or self._map[0] is not view.features:
-                # The loop's rows are shuffled, so the first of them are a fair sample.
-                sample = view.items[view.rows[view.items] < _MOST_MAPPED]
-                self._map = view.features, sample, tsne(view.features[view.rows[sample]])
+                # The loop's rows are in no meaningful order, so the first are a fair sample.
+                self._map = (
+                    view.features,
+                    view.item_of[:_MOST_MAPPED],
+                    tsne(view.features[:_MOST_MAPPED]),
+                )
             _, sample, places = self._map
         columns = {
-            number: self._columns(view.members(number), view.items)[:_MAPPED_COLUMNS]
+            number: self._shown.columns(view.members(number), view.items)[:_MAPPED_COLUMNS]
             for number in set(view.labels[sample].tolist())
         }
         points = [
-            self._item(item, columns[view.labels[item]])
-            | {"x": x, "y": y, "cluster": int(view.labels[item])}
-            | {"confidence": float(view.confidence[item])}
+            self._shown.placed(view, [item], columns[view.labels[item]])[0] | {"x": x, "y": y}
             for item, (x, y) in zip(sample, places.round(4).tolist(), strict=True)
         ]
-        clusters = [_cluster(view, number) for number in view.clusters]
-        return {"points": points, "clusters": clusters, "total": len(view.items)}
+        return {"points": points, "total": len(view.items)}
 
-    def _columns(self, these: Items, those: Items) -> list[int]:
-        """The columns that a listing has room for."""
-        ranked = telling_columns(self._collection, these, those) if self._table else []
-        return ranked[:_LISTED_COLUMNS]
-
-    def _item(self, item: int, columns: Sequence[int] = (), letters: int = _LISTED_LETTERS) -> Json:
-        described: Json = {"item": int(item), "id": self._captions[item][:letters]}
-        if self._table:
-            row = self._table.row(item)
-            described |= {"columns": [*columns], "cells": [row[at][:letters] for at in columns]}
-        elif stills.exists(self._collection, item):
-            described |= {"picture": True, "clip": self._previews.is_clip(item)}
-        return described
-
-
-def _cluster(view: Overview, number: int) -> Json:
-    return {"number": number, "name": view.names.get(number, ""), "size": len(view.members(number))}
+    def _label(self, view: Overview, name: Name) -> Json:
+        item = int(view.item_of[name.item])
+        (described,) = self._shown.brief([item], self._shown.columns([item], view.items))
+        return {"a": described, "label": {NO_KIND: "junk", "": "unsure"}.get(name.name, name.name)}
 
 
 def _page(things: Sequence[Any] | np.ndarray, offset: int, limit: int) -> tuple[Any, Json]:

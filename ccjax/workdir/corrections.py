@@ -9,12 +9,13 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
-from ccjax.base.validation import as_count
+from ccjax.base.validation import as_count, as_name
 from ccjax.constraints import Answer, Constraints, Entry, Name, Resolver, Step, contract
-from ccjax.constraints.log import ABSENT
+from ccjax.constraints.log import ABSENT, NAMES_DIFFER, NO_KIND
+from ccjax.loop.replies import detach
 from ccjax.workdir.overview import Overview
 
-_LONGEST_NAME = 200
+_CARRIERS = 5  # As many as a cluster's card shows.
 _MOST_SPLIT = 2000
 _SHOWN_PER_HALF = 8
 
@@ -43,28 +44,27 @@ class Change(NamedTuple):
     disputed: Sequence[Entry] = ()
 
 
-def as_name(text: object) -> str:
-    """A name without stray spaces or bytes."""
-    text = " ".join(str(text).encode(errors="replace").decode().split())
-    if len(text) > _LONGEST_NAME:
-        raise InputError(f"A name can have {_LONGEST_NAME} characters at most.")
-    return text
-
-
 def name(view: Overview, cluster: int, text: str) -> Change:
     """Clusters with different names are different, so no later answer merges them unasked."""
     text = as_name(text)
     others = {number: other for number, other in view.names.items() if number != cluster}
-    if text in others.values():
+    if text.casefold() in (NO_KIND, *(other.casefold() for other in others.values())):
         raise InputError(f"Another cluster is called {text}. If they are one kind, merge them.")
     cover = view.cover(cluster)
     apart = [_sure(cover, view.cover(number), False) for number in others] if text else []
-    names = [*_unname(view, cluster), Name(cover, cluster, text)]
+    # The name goes with most of the items that were in sight when it was given.
+    carriers = [
+        *view.carriers(view.names.get(cluster)),
+        *view.typical(cluster)[:_CARRIERS].tolist(),
+    ]
+    names = [Name(item, cluster, text) for item in dict.fromkeys(carriers)]
     return Change(Step("name", f"Named cluster {cluster} {text}".strip(), apart, names=names))
 
 
 def confirm(view: Overview, cluster: int, items: Sequence[int]) -> Change:
     """Pins items to a cluster."""
+    if cluster == -1:
+        return junk(view, items)
     links = _links(view.cover(cluster), _checked(view, items))
     return _joining(
         view, Step("confirm", f"Confirmed {_count(items)} in {view.title(cluster)}", links)
@@ -74,39 +74,45 @@ def confirm(view: Overview, cluster: int, items: Sequence[int]) -> Change:
 def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
     """Links items to another cluster, or for a new one to each other, and unlinks the old."""
     items = _checked(view, items)
+    if cluster == -1:
+        return junk(view, items)
     hub = items[0] if cluster is None else view.cover(cluster)
-    answers, names, disputed = _links(hub, items), [], []
     leaving = {item for item in items if view.labels[item] != cluster}
+    disputed, relinks = detach(view.standing, leaving, view.constraints.group_of)
+    answers, names = _links(hub, items), _left_names(view, leaving)
     # A new cluster differs from all the others, or its items would just drift into one of those.
     sources = view.clusters.keys() & set(view.labels[[*leaving]].tolist())
     for source in view.clusters if cluster is None else sorted(sources):
         if (stays := view.cover(source, without=items)) != ABSENT:
             answers.append(_sure(hub, stays, False))
-        if carriers := leaving.intersection(view.name_holders.get(source, ())):
-            names += [Name(item, source, "") for item in sorted(carriers)]
-            names += [Name(stays, source, view.names[source])] if stays != ABSENT else []
-
-    # Items that were linked to a moved one stay behind, and stay linked to each other.
-    left_behind: dict[int, list[int]] = {}
-    for entry in view.standing:
-        ends = set(entry.answer[:2])
-        if entry.answer.same and len(ends & leaving) == 1:
-            disputed.append(entry)
-            (other,) = ends - leaving
-            left_behind.setdefault(view.constraints.group_of(other), []).append(other)
-    for first, *rest in map(dict.fromkeys, left_behind.values()):
-        answers += [Answer(first, other, True) for other in rest]
+    answers += relinks
     target = "a new cluster" if cluster is None else view.title(cluster)
     return _joining(
         view, Step("move", f"Moved {_count(items)} to {target}", answers, (), names), disputed
     )
 
 
+def junk(view: Overview, items: Sequence[int]) -> Change:
+    """Marks items as being of no kind."""
+    items = _checked(view, items)
+    cut, relinks = detach(view.standing, set(items), view.constraints.group_of)
+    cut += [e for e in view.standing if e.answer.same and {e.answer.i, e.answer.j} <= {*items}]
+    names = [*_left_names(view, {*items}), *(Name(item, ABSENT, NO_KIND) for item in items)]
+    return Change(Step("junk", f"Marked {_count(items)} as junk", relinks, names=names), cut)
+
+
+def raising(view: Overview, step: Step) -> Step:
+    """The step with one more class than was told, if a number was."""
+    k = view.state.n_clusters
+    return dataclasses.replace(step, count=(k, k + 1)) if k else step
+
+
 def merge(view: Overview, cluster: int, into: int) -> Change:
     """Links two clusters. The name and the number of `into` win."""
     if cluster == into:
         raise InputError("Merging takes two clusters.")
-    names = _unname(view, cluster) if into in view.names else []
+    carriers = view.carriers(view.names.get(cluster)) if into in view.names else []
+    names = [Name(item, into, view.names[into]) for item in carriers]
     summary = f"Merged {view.title(cluster)} into {view.title(into)}"
     prototypes = view.item_of[[*view.state.settings.model.prototypes(view.state)]].tolist()
     pieces = [view.cover(cluster), *(p for p in prototypes if view.labels[p] in (cluster, into))]
@@ -148,7 +154,7 @@ def revise(view: Overview, number: int, same: bool) -> Change:
     entry = _entry(view, number)
     answers = [_sure(entry.answer.i, entry.answer.j, same)]
     if same == entry.answer.same:
-        return Change(Step("confirm", "Confirmed an answer", answers, [number]))
+        return Change(Step("revise", "Confirmed an answer", answers, [number]))
     summary = f"Changed an answer to {'same' if same else 'different'}"
     return Change(Step("revise", summary, answers, [number]))
 
@@ -168,17 +174,17 @@ def reconcile(view: Overview, change: Change, overrule: bool) -> Step:
     gone = {*step.withdrawn, *(entry.number for entry in change.disputed)}
     trial = log.plus(dataclasses.replace(step, withdrawn=[*gone]))
     losers = {entry.number for entry in trial.set_aside} - {e.number for e in log.set_aside}
-    if losers and log.n_clusters:
+    if losers and trial.n_clusters:
         kept = [e.answer for e in view.standing if e.number not in gone]
         uncounted = Resolver(len(view.rows)).for_answers([*kept, *change.step.answers])
         if not uncounted.losers or max(losers) >= trial.steps[-1].first_entry:
             raise InputError(
-                f"With your other answers, this does not fit into {log.n_clusters} clusters. Merge "
-                "two clusters first, or start ccjax again with another --k, or with none."
+                f"With your other answers, this does not fit into {trial.n_clusters} clusters. "
+                "Merge two clusters first, or start ccjax again with another --k, or with none."
             )
     refused = [*change.disputed, *(entry for entry in view.standing if entry.number in losers)]
     # What the person never said outright gives way silently.
-    objections = [entry for entry in refused if entry.origin != "name" and not entry.inherited]
+    objections = [entry for entry in refused if _is_outright(entry)]
     if objections and not overrule:
         raise Objection(objections)
     gone |= {entry.number for entry in refused}
@@ -190,8 +196,12 @@ def reconcile(view: Overview, change: Change, overrule: bool) -> Step:
     )
 
 
+def _is_outright(entry: Entry) -> bool:
+    return entry.origin != "name" and entry.answer.purpose != NAMES_DIFFER and not entry.inherited
+
+
 def _joining(view: Overview, step: Step, disputed: Sequence[Entry] = ()) -> Change:
-    """A step that puts items together disputes the "different" answers between their groups."""
+    """Putting items together disputes the "different" answers between their groups."""
     cut = set(disputed)
     said = [*step.answers, *(entry.answer for entry in view.standing if entry not in cut)]
     group_of = contract(len(view.rows), np.array([a[:2] for a in said if a.same])).group_of
@@ -207,8 +217,16 @@ def _links(hub: int, items: Iterable[int]) -> list[Answer]:
     return [_sure(hub, item, True) for item in items if item != hub]
 
 
-def _unname(view: Overview, cluster: int) -> list[Name]:
-    return [Name(item, cluster, "") for item in view.name_holders.get(cluster, ())]
+def _left_names(view: Overview, leaving: set[int]) -> list[Name]:
+    """Items that leave stop carrying their names, and their cluster keeps its own."""
+    names = []
+    for name in view.state.log.carriers:
+        carriers = set(view.carriers(name))
+        names += [Name(item, ABSENT, "") for item in sorted(carriers & leaving)]
+        for cluster in (c for c, own in view.names.items() if own == name and carriers & leaving):
+            if (stays := view.cover(cluster, without=[*leaving])) != ABSENT:
+                names.append(Name(stays, cluster, name))
+    return names
 
 
 def _checked(view: Overview, items: Iterable[int]) -> list[int]:

@@ -7,19 +7,51 @@ has changed there, and leaves the person's corrections alone.
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ccjax.base.errors import InputError
-from ccjax.constraints import Answer, Entry, Name, Step
-from ccjax.constraints.log import ABSENT
+from ccjax.base.validation import as_count, as_name
+from ccjax.constraints import Answer, Entry, Name, Step, as_answer
+from ccjax.constraints.log import ABSENT, NO_KIND
 from ccjax.state import State
+from ccjax.workdir.overview import Overview
 
 Key = tuple[frozenset[int], bool | None]
 
 
-def step(
-    state: State, pairs: Sequence[Answer], labels: Mapping[int, str], source: str = ""
-) -> Step:
-    """What some knowledge about the loop's rows changes. It replaces all from the same `source`."""
+class Knowledge(NamedTuple):
+    """Pairs and labels about a collection's items."""
+
+    pairs: list[Answer]
+    labels: dict[int, str]
+
+    @property
+    def items(self) -> set[int]:
+        return {*self.labels, *(item for answer in self.pairs for item in (answer.i, answer.j))}
+
+
+def checked(
+    n_items: int, pairs: Iterable[tuple[Any, ...]], labels: Mapping[int, Any], certain: bool = False
+) -> Knowledge:
+    """A user's pairs and labels. A label that is None, NaN or empty says nothing."""
+    answers = [
+        as_answer((i, j, same, certain), n_items) for i, j, same in pairs if i != j or not same
+    ]
+    names = {
+        item: as_name(label)
+        for item, label in labels.items()
+        if label is not None and label == label
+    }
+    return Knowledge(
+        answers, {as_count(i, "An item", 0, n_items - 1): name for i, name in names.items() if name}
+    )
+
+
+def step(view: Overview, knowledge: Knowledge, source: str = "") -> Step:
+    """What the knowledge changes, in the loop's rows. It replaces all from the same `source`."""
+    state, rows = view.state, view.rows
+    pairs = [a.about(rows) for a in knowledge.pairs if ABSENT not in (rows[a.i], rows[a.j])]
+    labels = {int(rows[i]): label for i, label in knowledge.labels.items() if rows[i] != ABSENT}
     known = [step for step in state.log.steps if step.origin == "known"]
     given = {name.item: (name.name, step.source) for step in known for name in step.names}
     before = {
@@ -31,7 +63,9 @@ def step(
         if i in labels or not source or given[i][1] != source
     }
     now |= labels
-    if (n_kinds := len(set(now.values()))) > (state.n_clusters or n_kinds) and now != before:
+    if (n_kinds := len({*now.values()} - {NO_KIND})) > (
+        state.n_clusters or n_kinds
+    ) and now != before:
         raise InputError(
             f"The labels name {n_kinds} kinds, which do not fit into {state.n_clusters} clusters. "
             "Give a larger --k, or none."
@@ -58,7 +92,9 @@ def step(
 def label_links(labels: Mapping[int, str]) -> list[Answer]:
     """The constraints that known labels amount to."""
     first: dict[str, int] = {}
-    together = [(first.setdefault(label, item), item) for item, label in labels.items()]
+    together = [
+        (first.setdefault(label, item), item) for item, label in labels.items() if label != NO_KIND
+    ]
     apart = itertools.combinations(first.values(), 2)
     return [
         *(Answer(i, j, True, certain=True) for i, j in together if i != j),

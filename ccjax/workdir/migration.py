@@ -19,6 +19,7 @@ def from_version_1(db: sqlite3.Connection, folder: Path, read_only: bool) -> Non
     db.execute("ALTER TABLE answers ADD purpose TEXT NOT NULL DEFAULT ''")
     for column in (
         "source TEXT NOT NULL DEFAULT ''",
+        "count TEXT",
         "moves BLOB",
         "refit TEXT",
         "parameters BLOB",

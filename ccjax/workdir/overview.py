@@ -67,7 +67,7 @@ class Overview:
     @cached
     def entries(self) -> list[Entry]:
         """The answers in force, oldest first, each on the items that it was given for."""
-        return [entry for entry in self._all_entries if not entry.inherited]
+        return [self.in_items(entry) for entry in self.state.log.entries if not entry.inherited]
 
     @cached
     def set_aside(self) -> frozenset[Answer]:
@@ -78,10 +78,7 @@ class Overview:
     @cached
     def standing(self) -> list[Entry]:
         """The answers that the labels honour, inherited ones included."""
-        losers = {entry.number for entry in self.state.log.set_aside}
-        return [
-            e for e in self._all_entries if e.answer.same is not None and e.number not in losers
-        ]
+        return [self.in_items(entry) for entry in self.state.log.standing]
 
     @cached
     def constraints(self) -> Constraints:
@@ -90,27 +87,32 @@ class Overview:
         answers = (entry.answer for entry in self.standing)
         return Constraints(len(self.labels), known.n_clusters, answers, known.by_elimination)
 
-    @cached
+    @property
     def names(self) -> dict[int, str]:
         """The names of the clusters that have one."""
-        return {number: name.name for number, name in self.state.named.items()}
+        return dict(self.state.names)
 
     @cached
-    def name_holders(self) -> dict[int, list[int]]:
-        """The items that carry each cluster's name, the latest last."""
-        holders: dict[int, list[int]] = {}
-        for name in self.state.log.names:
-            if name.name and name.item != ABSENT:
-                item = int(self.item_of[name.item])
-                holders.setdefault(int(self.labels[item]), []).append(item)
-        return holders
+    def confirmed(self) -> np.ndarray:
+        """(n,) whether a person put each item where it is."""
+        return self._spread(self.state.confirmed, False)
+
+    def in_items(self, entry: Entry) -> Entry:
+        """An entry of the log, about items."""
+        return entry._replace(answer=entry.answer.about(self.item_of))
+
+    def carriers(self, name: str | None) -> list[int]:
+        """The items that carry a name."""
+        return self.item_of[self.state.log.carriers.get(name or "", [])].tolist()
 
     def title(self, cluster: int) -> str:
         """The cluster's name, or else its number."""
-        return self.names.get(cluster, f"Cluster {cluster}")
+        return self.state.names.get(cluster, f"Cluster {cluster}" if cluster >= 0 else "No kind")
 
     def members(self, cluster: int) -> np.ndarray:
-        """A cluster's items."""
+        """A cluster's items, or with -1 those of no kind."""
+        if cluster == -1 and len(strays := self.items[self.labels[self.items] < 0]):
+            return strays
         if cluster not in self.clusters:
             raise NoSuchCluster(f"There is no cluster {cluster}.")
         return self.clusters[cluster]
@@ -121,6 +123,25 @@ class Overview:
         if features.shape[1] != width:
             raise InputError(f"The new items have {features.shape[1]} features, not {width}.")
         return self.state.settings.model.predict(self.state, features)
+
+    def alike(self, item: int) -> np.ndarray:
+        """The other items, the most similar first."""
+        state = self.state
+        if "embedding" not in state.per_fit:
+            state.per_fit["embedding"] = normalise(state.settings.model.embed(state))[0]
+        points, row = state.per_fit["embedding"], self.rows[item]
+        order = np.argsort(np.einsum("ij,ij->i", points, points) - 2 * points @ points[row])
+        return self.item_of[order[order != row]]
+
+    def likeliest(self, item: int) -> list[int]:
+        """The clusters, first those that the item is likeliest to be of."""
+        others = {cluster: self.cover(cluster, [item]) for cluster in self.clusters}
+        clusters = [cluster for cluster, other in others.items() if other != ABSENT]
+        pairs = self.rows[np.array([(item, others[c]) for c in clusters], int).reshape(-1, 2)]
+        if not clusters:
+            return []
+        chances = self.state.settings.model.chance_of_same(self.state, pairs)
+        return [clusters[at] for at in np.argsort(-chances, kind="stable")]
 
     def points(self, items: np.ndarray) -> np.ndarray:
         """The items' features, centred on their mean and scaled so that no square overflows."""
@@ -135,6 +156,11 @@ class Overview:
             self._rankings[cluster] = members[np.lexsort((distances, unsure))]
         return self._rankings[cluster]
 
+    def examples(self, cluster: int, count: int) -> list[int]:
+        """A cluster's most typical items, those that a person has confirmed first."""
+        ranked = self.typical(cluster)
+        return ranked[np.argsort(~self.confirmed[ranked], kind="stable")[:count]].tolist()
+
     def doubtful(self, cluster: int) -> np.ndarray:
         """A cluster's items, the least sure first."""
         members = self.typical(cluster)[::-1]
@@ -143,27 +169,21 @@ class Overview:
     def cover(self, cluster: int, without: Sequence[int] = ()) -> int:
         """The item that stands for a cluster, and that corrections link other items to.
 
-        It is the most typical of the largest must-link group, among any that carry the name.
-        It is `ABSENT` if the cluster has no items but those `without`.
+        It is the most typical of the largest must-link group, or `ABSENT` if the cluster has no
+        items but those `without`.
         """
+        if cluster < 0:
+            raise InputError(
+                "Items of no kind are not a cluster. Move them to one, or mark them as junk."
+            )
         ranked = self.typical(cluster)
         ranked = ranked[~np.isin(ranked, without)]
-        if holders := set(self.name_holders.get(cluster, ())).difference(without):
-            ranked = ranked[np.isin(ranked, [*holders])]
         return int(ranked[self._group_sizes[ranked].argmax()]) if len(ranked) else ABSENT
-
-    def is_settled(self, item: int) -> bool:
-        """Whether answers link the item to others."""
-        return bool(self._group_sizes[item] > 1)
 
     def _spread(self, per_row: np.ndarray, missing: int) -> np.ndarray:
         values = np.full(len(self.collection), missing, per_row.dtype)
         values[self.item_of] = per_row
         return values
-
-    @cached
-    def _all_entries(self) -> list[Entry]:
-        return [e._replace(answer=e.answer.about(self.item_of)) for e in self.state.log.entries]
 
     @cached
     def _group_sizes(self) -> np.ndarray:

@@ -1,8 +1,8 @@
 """A collection being sorted, with every step saved before it counts."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,18 +12,15 @@ from ml_collections import ConfigDict
 from ccjax import data, loop
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count
-from ccjax.constraints import Answer, Step, as_answer
+from ccjax.constraints import Step, as_answer
+from ccjax.constraints.log import RELINK
 from ccjax.learn import FineTuner
+from ccjax.loop import replies
 from ccjax.loop.core import as_cluster_count
-from ccjax.state import State
 from ccjax.workdir import corrections, known, settings, stopping
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.store import Store, locate
 from ccjax.workdir.work import Work
-
-_VERDICTS = {True: "same", False: "different", None: "unsure"}
-
-_Knowledge = tuple[list[Answer], dict[int, str]]
 
 
 class Stale(InputError):
@@ -35,6 +32,7 @@ class Session:
 
     Items are positions in `collection`, whose `ids` name them. Any thread may call any method.
     A correction that contradicts earlier answers raises `Objection`, unless it is to `overrule`.
+    One that starts a cluster may `grow` a number of clusters that was given, by one.
 
     Args:
       source: Whatever `ccjax.data.load` reads, or its result.
@@ -74,22 +72,25 @@ class Session:
             options = {**self.config.data.to_dict(), "image_size": self.config.encoder.image_size}
             self.collection = data.load(**options | {"source": source}, on_demand=True)
         as_cluster_count(self.config.n_clusters, len(self.collection))
-        ids, files = self.collection.ids, dict[Path, _Knowledge]()
-        codec = self.config.data.text_encoding
+        ids, codec = self.collection.ids, self.config.data.text_encoding
+        files = dict[Path, known.Knowledge]()
         if constraints:
-            files[Path(constraints)] = self._checked(data.read_pairs(constraints, ids, codec), {})
+            pairs = data.read_pairs(constraints, ids, codec)
+            files[Path(constraints)] = known.checked(len(ids), pairs, {})
         if labels:
-            files[Path(labels)] = self._checked([], data.read_labels(labels, ids, codec))
-        self._foreseen: tuple[State, dict[Step, Future[State]]] | None = None
+            files[Path(labels)] = known.checked(len(ids), [], data.read_labels(labels, ids, codec))
 
         with contextlib.ExitStack() as on_failure:
             store = on_failure.enter_context(contextlib.closing(Store(self.workdir, read_only)))
-            wanted = {item for knowledge in files.values() for item in _items(knowledge)}
+            wanted = {item for knowledge in files.values() for item in knowledge.items}
             self._work = Work(self.collection, store, self.config, background, follow, wanted)
             self.lock = self._work.lock
             on_failure.callback(self.close, wait=False)
             # Whatever can be refused comes first, so that a refusal changes nothing.
-            steps = [self._known(knowledge, path.name) for path, knowledge in files.items()]
+            steps = [
+                known.step(self.overview(), knowledge, path.name)
+                for path, knowledge in files.items()
+            ]
             with self.lock:
                 self._work.begin(files)
                 for step in steps:
@@ -120,55 +121,61 @@ class Session:
 
     def ask(self) -> tuple[int, int] | None:
         """The next pair of items, or None when nothing is left to ask."""
-        view = self.overview()
-        question = loop.propose(view.state)
-        return question and (
-            int(view.item_of[question.item]),
-            int(view.item_of[question.others[0]]),
-        )
+        question = self._question(None)
+        return question and (question[0], question[1][0])
 
-    def look_ahead(self) -> list[int]:
-        """Prepares the next question for both answers, and returns the items that it would show.
+    def ask_many(self, most: int = 24) -> tuple[int, list[int]] | None:
+        """The question that is worth most for its time: an item, and up to `most` others."""
+        return self._question(as_count(most, "most", 1, 2**31))
 
-        Call it while the person thinks: `tell` and `ask` then return at once.
+    def look_ahead(self, most: int | None = None) -> list[int]:
+        """Prepares the next question for the likeliest answers, and returns its items.
+
+        Call it while the person thinks, with the `most` of `ask_many` if that is in use.
         """
         with self.lock:
-            view, pair = self.overview(), self.ask()
-            if pair is None or (self._foreseen and self._foreseen[0] is view.state):
-                return []
-            branches = {self._reply(*pair, same): Future[State]() for same in (True, False)}
-            self._foreseen = view.state, branches
-        rows: list[int] = []
-        for step, branch in branches.items():
-            if branch.set_running_or_notify_cancel():
-                try:
-                    question = loop.propose(state := loop.take(view.state, step))
-                except BaseException as error:  # `tell` may be waiting.
-                    branch.set_exception(error)
-                    raise
-                branch.set_result(state)
-                rows += [question.item, *question.others] if question else []
-        return view.item_of[rows].tolist()
+            view, steps = self.overview(), []
+            item, others = self._question(most) or (None, [])
+            if others:
+                verdicts = (True, False) if len(others) == 1 else (True,)
+                steps = [
+                    self._reply([(item, other, same) for other in others]) for same in verdicts
+                ]
+            elif item is not None and (name := view.names.get(view.labels[item])):
+                steps = [replies.label(view.state, self._row(item), name)]
+            branches = self._work.holder.foresee(steps, most)
+        questions = filter(None, (loop.propose(state, most) for state in branches))
+        return view.item_of[[row for q in questions for row in (q.item, *q.others)]].tolist()
 
-    def tell(self, i: int, j: int, same: bool | None, *, source: str = "") -> None:
+    def tell(self, i: int, j: int, same: bool | None) -> None:
         """Saves an answer: True for same, False for different, None for unsure.
-
-        `source` says who gave it, if not a person.
 
         Raises:
           Stale: The pair has an answer already. Change that one with `revise`.
         """
+        self.tell_many([(i, j, same)])
+
+    def tell_many(
+        self, answers: Iterable[tuple[Any, ...]], *, junk: Iterable[int] = (), source: str = ""
+    ) -> None:
+        """Saves `(i, j, same)` answers as one step.
+
+        Args:
+          answers: About pairs that have none yet.
+          junk: Items on the same screen that are of no kind.
+          source: Who answered, if not a person.
+        """
         with self.lock:
-            state, step = self.overview().state, self._reply(i, j, same, source)
-            pair = {*step.answers[0][:2]}
-            if any(not e.inherited and {*e.answer[:2]} == pair for e in state.log.entries):
+            step, log = self._reply(answers, junk), self.overview().state.log
+            pairs = {frozenset(answer[:2]) for answer in step.answers if answer.purpose != RELINK}
+            if any(not e.inherited and frozenset(e.answer[:2]) in pairs for e in log.entries):
                 raise Stale("That pair has already been answered.")
-            (foreseen_for, branches), self._foreseen = self._foreseen or (None, {}), None
-            begun = {reply: branch for reply, branch in branches.items() if not branch.cancel()}
-            is_foreseen = foreseen_for is state and step in begun
-            self._work.holder.advance(
-                begun[step].result() if is_foreseen else loop.take(state, step)
-            )
+            self._take(dataclasses.replace(step, source=source))
+
+    def tell_label(self, item: int, name: object) -> None:
+        """Saves an item's kind. None is junk, of no kind, and an empty name is unsure."""
+        with self.lock:
+            self._take(replies.label(self.overview().state, self._row(item), name))
 
     def undo(self, step: int | None = None) -> Step | None:
         """Goes back to before the last answer or correction, and returns that step, if any.
@@ -202,10 +209,10 @@ class Session:
           labels: The classes of some items. They are certain, and name their clusters.
           certain: Whether the pairs are certain too.
         """
-        knowledge = self._checked(pairs, labels or {}, certain)
-        self._work.bring_in(sorted(_items(knowledge)))
+        knowledge = known.checked(len(self.collection), pairs, labels or {}, certain)
+        self._work.bring_in(sorted(knowledge.items))
         with self.lock:
-            self._take(self._known(knowledge))
+            self._take(known.step(self.overview(), knowledge))
 
     # Correcting. Each returns a few words on what was done.
 
@@ -217,9 +224,16 @@ class Session:
         """Pins items to a cluster."""
         return self._correct(overrule, corrections.confirm, cluster, items)
 
-    def move(self, items: Sequence[int], cluster: int | None, *, overrule: bool = False) -> str:
-        """Moves items to a cluster, or with None to a new one."""
-        return self._correct(overrule, corrections.move, items, cluster)
+    def move(
+        self,
+        items: Sequence[int],
+        cluster: int | None,
+        *,
+        overrule: bool = False,
+        grow: bool = False,
+    ) -> str:
+        """Moves items to a cluster; with None to a new one, and with -1 to those of no kind."""
+        return self._correct(overrule, corrections.move, items, cluster, grow=grow)
 
     def merge(self, cluster: int, into: int, *, overrule: bool = False) -> str:
         """Makes one cluster of two, with the number of `into`."""
@@ -229,9 +243,16 @@ class Session:
         """Proposes the arguments of `split`."""
         return corrections.halves(self.overview(), cluster)
 
-    def split(self, first: Sequence[int], second: Sequence[int], *, overrule: bool = False) -> str:
+    def split(
+        self,
+        first: Sequence[int],
+        second: Sequence[int],
+        *,
+        overrule: bool = False,
+        grow: bool = False,
+    ) -> str:
         """Starts two clusters from a few items of each kind."""
-        return self._correct(overrule, corrections.split, first, second)
+        return self._correct(overrule, corrections.split, first, second, grow=grow)
 
     def revise(self, answer: int, same: bool, *, overrule: bool = False) -> str:
         """Changes or confirms the answer with this `number` in `overview().entries`."""
@@ -250,6 +271,10 @@ class Session:
     def labels(self) -> np.ndarray:
         """(n,) each item's cluster; -1 if it is of no kind, unreadable, or has not come in yet."""
         return self.overview().labels.copy()
+
+    def names(self) -> dict[int, str]:
+        """The names of the clusters that have one."""
+        return self.overview().names
 
     def progress(self) -> stopping.Progress:
         """The signs of when to stop."""
@@ -311,49 +336,41 @@ class Session:
         """Whether items are coming in or a refit is under way, in the background."""
         return self._work.holder.is_refitting or self._work.is_partial
 
-    def _reply(self, i: int, j: int, same: bool | None, source: str = "") -> Step:
-        answer = as_answer((self._row(i), self._row(j), same), len(self.collection))
-        return Step("answer", f"Answered {_VERDICTS[answer.same]}", (answer,), source=source)
+    def _question(self, most: int | None) -> tuple[int, list[int]] | None:
+        view = self.overview()
+        question = loop.propose(view.state, most)
+        return question and (
+            int(view.item_of[question.item]),
+            view.item_of[[*question.others]].tolist(),
+        )
+
+    def _reply(self, answers: Iterable[tuple[Any, ...]], junk: Iterable[int] = ()) -> Step:
+        state = self.overview().state
+        in_rows = ((self._row(i), self._row(j), *rest) for i, j, *rest in answers)
+        return replies.screen(
+            state, [as_answer(a, state.log.n_items) for a in in_rows], {*map(self._row, junk)}
+        )
 
     def _correct(
-        self, overrule: bool, plan: Callable[..., corrections.Change], *arguments: Any
+        self,
+        overrule: bool,
+        plan: Callable[..., corrections.Change],
+        *arguments: Any,
+        grow: bool = False,
     ) -> str:
         with self.lock:
             view = self.overview()
-            step = corrections.reconcile(view, plan(view, *arguments), overrule)
-            self._take(step)
+            step, disputed = plan(view, *arguments)
+            change = corrections.Change(corrections.raising(view, step) if grow else step, disputed)
+            self._take(corrections.reconcile(view, change, overrule))
             return step.summary
 
     def _take(self, step: Step) -> None:
         """Takes a step, unless it would do nothing."""
         if step.answers or step.withdrawn or step.names:
-            self._work.holder.advance(loop.take(self.overview().state, step))
-
-    def _checked(
-        self, pairs: Iterable[tuple[Any, ...]], labels: Mapping[int, str], certain: bool = False
-    ) -> _Knowledge:
-        n = len(self.collection)
-        answers = [
-            as_answer((i, j, same, certain), n) for i, j, same in pairs if i != j or not same
-        ]
-        given = {i: corrections.as_name(x) for i, x in labels.items() if x is not None and x == x}
-        return answers, {
-            as_count(i, "An item", 0, n - 1): name for i, name in given.items() if name
-        }
-
-    def _known(self, knowledge: _Knowledge, source: str = "") -> Step:
-        """The step that it amounts to, without what it says of unreadable items."""
-        view, (answers, labels) = self.overview(), knowledge
-        pairs = [a.about(view.rows) for a in answers if self.has_item(a.i) and self.has_item(a.j)]
-        by_row = {int(view.rows[i]): label for i, label in labels.items() if self.has_item(i)}
-        return known.step(view.state, pairs, by_row, source)
+            self._work.holder.take(step)
 
     def _row(self, item: int) -> int:
         if not self.has_item(item):
             raise InputError(f"There is no item {item!r}.")
         return int(self.overview().rows[item])
-
-
-def _items(knowledge: _Knowledge) -> set[int]:
-    answers, labels = knowledge
-    return {*labels, *(item for answer in answers for item in (answer.i, answer.j))}

@@ -16,7 +16,7 @@ class Progress(NamedTuple):
     """How far the sorting has come.
 
     Attributes:
-      n_answers: The questions answered, without corrections.
+      n_answers: The answers to questions: pairs, tiles of a screen, and items' kinds.
       n_clusters: The clusters at present.
       n_items: The items in them.
       n_recent: How many of the latest answers were checked against what the loop had expected.
@@ -65,7 +65,7 @@ def measure(state: State) -> Progress:
     decided = [entry for entry in asked if entry.answer.same is not None]
     recent = [entry.answer for entry in decided[-_RECENT:]]
     return Progress(
-        n_answers=len(asked),
+        n_answers=len(log.replies),
         n_clusters=len(state.labels_in_use),
         n_items=len(confidence),
         n_recent=len(recent),

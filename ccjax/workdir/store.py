@@ -32,7 +32,7 @@ CREATE TABLE items (
 CREATE TABLE steps (
     number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT NOT NULL, summary TEXT NOT NULL,
     time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, source TEXT NOT NULL DEFAULT '',
-    moves BLOB, refit TEXT, parameters BLOB
+    count TEXT, moves BLOB, refit TEXT, parameters BLOB
 );
 CREATE TABLE answers (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -132,11 +132,11 @@ class Store:
         return [
             Step(
                 *(origin, summary, answers[number], withdrawn[number], names[number], source),
-                *(number, first_entry.get(number, 0)),
+                *(count and tuple(json.loads(count)), number, first_entry.get(number, 0)),
                 np.frombuffer(moves or b"", "<i4").reshape(2, -1),
                 refit and _checkpoint(json.loads(refit), parameters),
             )
-            for number, origin, summary, _, source, moves, refit, parameters in self._read(
+            for number, origin, summary, _, source, count, moves, refit, parameters in self._read(
                 "SELECT * FROM steps ORDER BY number"
             )
         ]
@@ -157,8 +157,11 @@ class Store:
 
     def _add(self, step: Step) -> None:
         db, number = self._db, step.number
-        insert = "INSERT INTO steps (number, origin, summary, source) VALUES (?, ?, ?, ?)"
-        db.execute(insert, (number, step.origin, step.summary, step.source))
+        insert = "INSERT INTO steps (number, origin, summary, source, count) VALUES (?, ?, ?, ?, ?)"
+        db.execute(
+            insert,
+            (number, step.origin, step.summary, step.source, step.count and json.dumps(step.count)),
+        )
         update = "UPDATE answers SET withdrawn_by = ? WHERE number = ?"
         db.executemany(update, [(number, entry) for entry in step.withdrawn])
         insert = "INSERT INTO names VALUES (NULL, ?, ?, ?, ?)"

@@ -14,6 +14,7 @@ from ccjax import config as configs
 from ccjax import loop
 from ccjax.base.errors import InputError
 from ccjax.constraints import Log, Step
+from ccjax.constraints.log import NO_KIND
 from ccjax.data import Collection
 from ccjax.loop.holder import Holder
 from ccjax.state import State
@@ -189,7 +190,9 @@ class Work:
         with self.lock:
             if not self._is_closed:
                 steps, counters = said()
-                log = log_of(steps, key_of_row, len(view.item_of), view.state.n_clusters, counters)
+                log = log_of(
+                    steps, key_of_row, len(view.item_of), self._config.n_clusters, counters
+                )
                 state = loop.at(view.state, log)
                 self._show(Overview(state, self._collection, view.item_of), key_of_row)
                 self.holder.reset(state)
@@ -237,7 +240,10 @@ def _check(
         )
     if gone := len(answered - present):
         logger.warning("%d items with answers are gone or changed. Those are kept.", gone)
-    names = {*{name.item: name.name for step in steps for name in step.names}.values()} - {""}
+    names = {*{name.item: name.name for step in steps for name in step.names}.values()} - {
+        "",
+        NO_KIND,
+    }
     if k and k < len(names) and k != store.fact("settings")["n_clusters"]:
         raise InputError(
             f"The workdir has {len(names)} named kinds, which do not fit into {k} clusters. Give a "

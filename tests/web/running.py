@@ -7,6 +7,8 @@ import socket
 import urllib.request
 
 from ccjax import main
+from tests import piles
+from tests.encoders.tiny import write_encoder
 
 # Forked from a process that has done the imports, a server starts several times sooner.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -65,3 +67,14 @@ class Label:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def serve(kind, folder, *flags):
+    """A server of 36 items in three kinds."""
+    if kind == "table":
+        lines = [f"{row},<b>{at % 2}</b>" for at, row in enumerate(piles.rows())]
+        table = piles.write_table(folder / "table.csv", lines, "x,y,<i>note</i>")
+        return Label(folder, table, "--k=3", "--ignore_columns=<i>note</i>", *flags)
+    media = piles.write_media(folder / "media", clips=kind == "videos")
+    encoder = ["--encoder", write_encoder(folder / "encoder"), "--config.encoder.image_size=16"]
+    return Label(folder, media, "--k=3", "--depth=off", *encoder, *flags)

@@ -1,46 +1,18 @@
 import csv
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests import piles
-from tests.encoders.tiny import write_encoder
-from tests.web.running import Label
+from tests.web.running import Label, serve
 
 MARKUP = '=<img src=x onerror="document.title=1">'
-expect.set_options(timeout=40_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(path).exists():
-            pytest.skip("no Chromium: install it, or run `playwright install chromium`")
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.set_default_timeout(40_000)
-        page.on("pageerror", lambda error: errors.append(error.message))
-        yield page
-        assert errors == []
-
-
-def serve(kind, folder):
-    if kind == "table":
-        lines = [f"{row},<b>{at % 2}</b>" for at, row in enumerate(piles.rows())]
-        table = piles.write_table(folder / "table.csv", lines, "x,y,<i>note</i>")
-        return Label(folder, table, "--k=3", "--ignore_columns=<i>note</i>")
-    media = piles.write_media(folder / "media", clips=kind == "videos")
-    encoder = ["--encoder", write_encoder(folder / "encoder"), "--config.encoder.image_size=16"]
-    return Label(folder, media, "--k=3", "--depth=off", *encoder)
+@pytest.fixture(autouse=True)
+def pairs_only(page):
+    page.context.add_init_script("localStorage.pairsOnly = true")
 
 
 def shown_pair(page):
@@ -74,7 +46,7 @@ def test_answer_undo_rename_move_restart_and_export(page, tmp_path, kind):
             stage = page.locator(".stage").first
             assert any(stage.screenshot() != stage.screenshot() for _ in range(20))
 
-        page.get_by_role("link", name="Clusters").click()
+        page.get_by_role("link", name="Clusters", exact=True).click()
         page.get_by_label("Name of cluster 0").click()
         page.keyboard.type(MARKUP + "\n")
         expect(page.locator("#toast")).to_contain_text(MARKUP)

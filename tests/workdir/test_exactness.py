@@ -19,7 +19,14 @@ NEW = X[:40] + np.random.default_rng(0).normal(size=(40, 6))
 
 def seen(session):
     view = session.overview()
-    return view.labels.tolist(), view.names, session.ask(), view.entries, view.set_aside
+    return (
+        view.labels.tolist(),
+        view.names,
+        session.ask(),
+        session.ask_many(),
+        view.entries,
+        view.set_aside,
+    )
 
 
 def figures(session, new):
@@ -42,6 +49,10 @@ def correct(session, rng):
         lambda: session.confirm(cluster, some, overrule=True),
         lambda: session.move(some, other, overrule=True),
         lambda: session.move(some, None, overrule=True),
+        lambda: session.move(some, None, overrule=True, grow=True),
+        lambda: session.move(some[:1], -1, overrule=True),
+        lambda: session.tell_label(some[0], rng.choice(["a", "b", "", None])),
+        lambda: session.tell_many([(some[0], i, rng.random() < 0.7) for i in some[1:]]),
         lambda: session.merge(cluster, other, overrule=True),
         lambda: session.split(*session.halves(cluster), overrule=True),
         lambda: session.revise(entry, rng.random() < 0.5, overrule=True),

@@ -219,7 +219,10 @@ def test_a_config_run_can_be_exported_and_never_mixes_with_a_persons_work():
         run("--config.data.source=blobs.npz --config.budget=20")
     run("export blobs.ccjax --out out")
     run("predict blobs.ccjax blobs.npz --out new.csv")
-    assert read("out/labels.csv") == read("blobs.ccjax/labels.csv") == read("new.csv")
+    exported = [
+        {k: v for k, v in row.items() if k != "confirmed"} for row in read("out/labels.csv")
+    ]
+    assert exported == read("blobs.ccjax/labels.csv") == read("new.csv")
     assert len(read("out/answers.csv")) == 20
     with Session("blobs.npz", "blobs.ccjax") as session:
         assert not said(session)

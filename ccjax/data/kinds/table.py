@@ -1,6 +1,9 @@
 """Rows of a table: their columns are their features, and they are shown as typed."""
 
+import contextlib
 import dataclasses
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,11 @@ from ccjax.data.collection import Collection
 from ccjax.data.kinds import Given, Look, Options, Table
 
 NOUN = "a table"
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e-\d+)?")
+_DECIMALS = re.compile(r"^[^0E]*0(?:\.(0+))?(?![0E.])")
+_MOST_DECIMALS = 6
+_TOP_ROWS = 60
 
 
 def read(source: Any, options: Options) -> Collection | None:
@@ -33,7 +41,10 @@ def read(source: Any, options: Options) -> Collection | None:
         header_row=options.header_row,
         encoding=options.encoding,
     )
-    return dataclasses.replace(collection, kind="table")
+    formats = {}
+    if isinstance(source, Path) and source.suffix.lower() in (".xlsx", ".xlsm"):
+        formats = _number_formats(source, collection.header or [])
+    return dataclasses.replace(collection, kind="table", formats=formats)
 
 
 def embedder(collection: Collection, config: ConfigDict) -> Given:
@@ -43,4 +54,44 @@ def embedder(collection: Collection, config: ConfigDict) -> Given:
 def look(collection: Collection) -> Look:
     header, cells = collection.header, collection.cells
     assert header is not None and cells is not None
-    return Look(collection.ids, Table(header, lambda item: cells[item].tolist()))
+    if collection.sheet is None or collection.sheet.typed is None:
+        return Look(collection.ids, Table(header, lambda item: cells[item].tolist()))
+    formats = [collection.formats.get(name, "") for name in header]
+    return Look(
+        collection.ids, Table(header, lambda item: [*map(_as_shown, cells[item].tolist(), formats)])
+    )
+
+
+def _as_shown(cell: str, number_format: str) -> str:
+    """A stored number about as a spreadsheet shows it: as a percentage, or with fewer digits."""
+    if not _NUMBER.fullmatch(cell):
+        return cell
+    if decimals := _DECIMALS.search(number_format):
+        return f"{float(cell):.{len(decimals[1] or '')}{'%' if '%' in number_format else 'f'}}"
+    is_long = len(cell.partition(".")[2]) > _MOST_DECIMALS
+    return format(float(cell), ".2f" if abs(float(cell)) >= 10 else ".4g") if is_long else cell
+
+
+def _number_formats(path: Path, header: list[str]) -> dict[str, str]:
+    """The format of the first number below each of a workbook's column names."""
+    import openpyxl
+
+    formats: dict[str, str] = {}
+    # Only the looks depend on this, and openpyxl raises all sorts of things for an unusual file.
+    with (
+        contextlib.suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for sheet in sorted(book, key=lambda sheet: -(sheet.max_row or 0)):
+            names: dict[int, str] = {}
+            for cell in (cell for row in sheet.iter_rows(max_row=_TOP_ROWS) for cell in row):
+                if (
+                    cell.value is not None
+                    and cell.column not in names
+                    and str(cell.value).strip() in header
+                ):
+                    names[cell.column] = str(cell.value).strip()
+                elif isinstance(cell.value, int | float) and cell.column in names:
+                    formats.setdefault(names[cell.column], cell.number_format)
+    return formats

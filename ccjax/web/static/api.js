@@ -1,6 +1,7 @@
 // Talks to the server. Every change comes back with the new state, which `updates` announces.
 
-export const page = { info: null, state: null };
+/** `most` is how many items a screen may show, or 0 for pairs only. */
+export const page = { info: null, state: null, most: 0 };
 export const updates = new EventTarget();
 
 export class Refusal extends Error {
@@ -11,7 +12,11 @@ export class Refusal extends Error {
 }
 
 async function request(path, options = {}) {
-  const headers = { "Content-Type": "application/json", "X-Collection": page.info?.key ?? "" };
+  const headers = {
+    "Content-Type": "application/json",
+    "X-Collection": page.info?.key ?? "",
+    "X-Most-Others": page.most,
+  };
   let response, body;
   try {
     response = await fetch(`api/${path}`, { ...options, headers });
@@ -50,7 +55,7 @@ export async function post(path, body = {}) {
 
 /** Fetches the state, and drops it if a change has overtaken it. */
 export async function poll() {
-  const before = changes;
+  const [before, most] = [changes, page.most];
   const state = await get("state");
-  if (changes === before) announce(state);
+  if (changes === before && page.most === most) announce(state);
 }

@@ -1,30 +1,35 @@
 // Starts the page: routes between the views, and keeps them current.
 
+import { act, stage } from "./acting.js";
 import { answersView } from "./answers.js";
 import { get, page, poll, post, Refusal, updates } from "./api.js";
-import { askView } from "./ask.js";
+import { askView, chooseForms } from "./ask.js";
 import { clustersView, clusterView } from "./clusters.js";
 import { choices, dialog, fill, h, toast } from "./dom.js";
+import { findView } from "./find.js";
+import { openItem } from "./item.js";
 import { mapView } from "./map.js";
+import { reviewView } from "./review.js";
 
-const VIEWS = { ask: askView, clusters: clustersView, map: mapView, answers: answersView };
+const VIEWS = {
+  ask: askView, review: reviewView, clusters: clustersView, map: mapView, find: findView,
+  answers: answersView,
+};
 const POLL_MS = 1500;
 const [undoButton, exportButton, notice, newer] =
   ["undo", "export", "notice", "newer"].map((id) => document.getElementById(id));
 
-let view, shown;
+// A view is drawn again only when the person does something, so that nothing moves under them.
+let view, shownRevision;
 
-/** Draws the view anew. It then shows the state that the server last spoke of. */
-function redraw() {
-  shown = { step: page.state.step?.number, revision: page.state.revision };
-  newer.hidden = !(page.state.newer && view.refresh);
+stage.redraw = () => {
+  stage.keep();
   return view.refresh?.();
-}
-
-async function showNewer() {
-  await post("refresh");
-  await redraw();
-}
+};
+stage.keep = () => {
+  shownRevision = page.state.revision;
+  showState();
+};
 
 async function route() {
   if (page.state.newer) await post("refresh");
@@ -33,16 +38,17 @@ async function route() {
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
+  document.querySelectorAll("dialog").forEach((open) => open.close());
   // Each view gets its own root, so that a late reply cannot draw over the next one.
   const root = h(".view");
   fill(document.querySelector("main"), root);
   view = name === "clusters" && part ? clusterView(root, Number(part)) : VIEWS[name](root, part);
-  redraw();
   scrollTo(0, 0);
+  await stage.redraw();
 }
 
 function showState() {
-  const { step, joined, total, trouble, learning } = page.state;
+  const { step, revision, joined, total, trouble, learning } = page.state;
   undoButton.disabled = !step;
   undoButton.title = step ? `Undo: ${step.summary}` : "";
   document.getElementById("brand").classList.toggle("learning", learning);
@@ -51,9 +57,7 @@ function showState() {
     + "The rest join while you answer.";
   showNotice(trouble || joining, Boolean(trouble), joined / total);
   view?.update?.();
-  // Galleries follow what the person does, and do not reshuffle under them as learning goes on.
-  if (view && shown.step !== step?.number) redraw();
-  newer.hidden = !(view?.refresh && (page.state.newer || shown.revision !== page.state.revision));
+  newer.hidden = !(view?.showsClusters && (page.state.newer || shownRevision !== revision));
 }
 
 function showNotice(text, isError, share = 0) {
@@ -61,13 +65,19 @@ function showNotice(text, isError, share = 0) {
   notice.style.setProperty("--share", share);
 }
 
-let undoing = false;
+function showNotes() {
+  const notes = document.getElementById("notes");
+  notes.hidden = !page.info.notes.length;
+  notes.onclick = () => dialog("How the data was read", (close) => [
+    h("ul.scroll", {}, page.info.notes.map((note) => h("li", {}, note))),
+    choices(close, "Close"),
+  ]);
+}
+
 async function undo() {
   const { step } = page.state;
-  if (!step || undoing) return;
-  undoing = true;
-  await post("undo", { step: step.number }).finally(() => (undoing = false));
-  toast(`Undone: ${step.summary}`);
+  view.beforeUndo?.();
+  if (step && (await act("undo", { step: step.number }))) toast(`Undone: ${step.summary}`);
 }
 
 async function exportAll() {
@@ -75,8 +85,8 @@ async function exportAll() {
   // What is exported is what is shown, so a view that is out of date is drawn again first.
   const written = async () => {
     await poll();
-    if (shown.revision !== page.state.revision) await redraw();
-    return post("export", { revision: shown.revision });
+    if (shownRevision !== page.state.revision) await stage.redraw();
+    return post("export", { revision: shownRevision });
   };
   const { folder, files, joined, total } = await written().finally(() =>
     Object.assign(exportButton, { disabled: false, textContent: "Export" }));
@@ -90,11 +100,16 @@ async function exportAll() {
 }
 
 function key(event) {
-  const typing = event.target.matches("input") || document.querySelector("dialog");
-  if (typing || event.repeat || event.altKey) return;
-  const modified = event.ctrlKey || event.metaKey;
-  if (event.key.toLowerCase() === (modified ? "z" : "u")) undo();
-  else if (!modified) view.key?.(event);
+  if (event.altKey || event.defaultPrevented || document.querySelector("dialog")) return;
+  const field = event.target.matches("input:not([type=checkbox])") && event.target;
+  const name = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey) {
+    if (name === "z" && !event.shiftKey && !field?.value) undo();
+  } else if (name === "u" && !field) {
+    undo();
+  } else if (!event.repeat) {
+    view.key?.(event);
+  }
 }
 
 async function keepCurrent() {
@@ -109,12 +124,16 @@ addEventListener("unhandledrejection", (event) => {
 page.info = await get("info");
 document.title = `${page.info.title} · ccjax`;
 document.getElementById("title").textContent = page.info.title;
+showNotes();
+chooseForms();
 updates.addEventListener("state", showState);
 await poll();
-await route();
 addEventListener("hashchange", route);
 addEventListener("keydown", key);
-newer.querySelector("button").onclick = showNewer;
+addEventListener("resize", () => chooseForms());
+addEventListener("openitem", (event) => openItem(event.detail));
+newer.querySelector("button").onclick = () => act("refresh");
 undoButton.onclick = undo;
 exportButton.onclick = exportAll;
 setTimeout(keepCurrent, POLL_MS);
+await route();

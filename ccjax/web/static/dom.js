@@ -24,18 +24,23 @@ export function assign(element, properties) {
 
 /** Replaces an element's children, leaving out those that are false or missing. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat().filter((child) => child || child === 0));
+  element.replaceChildren(...children.flat(2).filter((child) => child || child === 0));
   return element;
 }
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
-export const titleOf = (cluster) => cluster.name || `Cluster ${cluster.number}`;
+export const titleOf = (cluster) =>
+  cluster.name || (cluster.number < 0 ? "No kind" : `Cluster ${cluster.number}`);
 
 /** Steps of the golden angle keep any number of hues far apart. */
 export const colourOf = (number) =>
-  `hsl(${(222 + 137.5 * number) % 360} 68% ${[54, 44, 64][number % 3]}%)`;
+  number < 0 ? "gray" : `hsl(${(222 + 137.5 * number) % 360} 68% ${[54, 44, 64][number % 3]}%)`;
 export const dot = (number) => h("span.dot", { vars: { colour: colourOf(number) } });
+
+/** A button that shows its key. */
+export const keyed = (spec, text, key, onclick) =>
+  h(spec, { type: "button", onclick }, text, h("kbd", {}, key));
 
 export function segments(options, chosen, onchoose) {
   const button = ([value, text]) =>
@@ -64,11 +69,14 @@ export function toast(text, isError = false) {
 
 /** Shows a dialog. `build` gets a function that closes it with a result; Escape gives null. */
 export async function dialog(heading, build) {
-  if (document.querySelector("dialog[open]")) return null; // A double click asked twice.
+  const isOpen = [...document.querySelectorAll("dialog h2")].some((h2) => h2.textContent === heading);
+  if (isOpen) return null; // A double click asked twice.
   return new Promise((resolve) => {
     const box = h("dialog", { onclose: () => close(null) });
+    const opener = document.activeElement;
     function close(result) {
       box.remove();
+      opener.focus({ preventScroll: true });
       resolve(result);
     }
     document.body.append(fill(box, h("h2", {}, heading), build(close)));

@@ -1,7 +1,7 @@
 // Shows items: pictures and clips, texts, or table rows.
 
 import { page } from "./api.js";
-import { assign, h, percent } from "./dom.js";
+import { assign, dot, fill, h, percent, titleOf } from "./dom.js";
 
 export const mediaUrl = (item, size) => `media/${page.info.key}/${item.item}/${size}`;
 
@@ -33,41 +33,101 @@ export async function preload(items) {
   preloading = false;
 }
 
-/** An item as large as its frame allows. Its thumbnail fills in if it is slow to arrive. */
-export function stage(item) {
-  if (!item.picture) return h(".stage.words", {}, h("p", {}, item.id));
+const LOST = "The file cannot be read any more. It may have been moved or deleted.";
+const open = (item) => dispatchEvent(new CustomEvent("openitem", { detail: item.item }));
+
+/** An item as large as its frame allows. Its thumbnail fills in if it is slow, or lost. */
+export function enlarged(item) {
+  if (item.cells) {
+    const line = (name, at) => h("tr", {}, h("th", {}, name), h("td", {}, item.cells[at]));
+    return h(".record", { tabIndex: 0 }, h("table", {}, h("tbody", {}, columnsOf(item).map(line))));
+  }
+  if (!item.picture) return h("figure", {}, h(".stage.words", { tabIndex: 0 }, h("p", {}, item.id)));
   const image = largeImage(item);
-  const poster = !image.naturalWidth && h("img.poster", { src: mediaUrl(item, "small"), alt: "" });
+  const frame = h(".stage");
+  const poster = !image.naturalWidth
+    && h("img.poster", { src: mediaUrl(item, "small"), alt: "", onerror: () => poster.remove() });
   if (poster) image.addEventListener("load", () => poster.remove());
-  return h(".stage", {}, poster, image);
+  image.addEventListener("error", () => image.replaceWith(h("p.lost", {}, LOST)));
+  return h("figure", {}, fill(frame, poster, image),
+    h("figcaption", {}, h("button.plain", { title: "Open", onclick: () => open(item) }, item.id)));
 }
 
-/** A small picture or text. A clip plays while it is pointed at. */
-export function thumb(item) {
+/** A small picture or text. A clip plays while it is pointed at, or all the time. */
+export function thumb(item, playing = false) {
   if (!item.picture) {
     const cells = item.cells?.map((cell, at) => h("span.soft", {}, `\n${columnsOf(item)[at]}: ${cell}`));
-    return h(".thumb.words", { title: item.id }, h("span", {}, item.id, cells));
+    return h(".thumb.words", {}, h("span", {}, item.id, cells));
   }
-  const image = h("img", { src: mediaUrl(item, "small"), alt: item.id, loading: "lazy" });
-  const show = (size) => item.clip && (() => (image.src = mediaUrl(item, size)));
-  const hover = { onpointerenter: show("large"), onpointerleave: show("small") };
+  const resting = playing ? "tile" : "small";
+  const onerror = () => image.replaceWith(h("p.lost", { title: LOST }, "File not found"));
+  const image = h("img", { src: mediaUrl(item, resting), alt: item.id, loading: "lazy", onerror });
+  const show = (size) => item.clip && !playing && (() => (image.src = mediaUrl(item, size)));
+  const hover = { onpointerenter: show("tile"), onpointerleave: show(resting) };
   return h(".thumb", { title: item.id, ...hover }, image);
 }
 
-/** Many items. With `selection`, a Set of item numbers, a click adds or removes one. */
-export function gallery(items, { selection, onchange, badges = false } = {}) {
-  const elements = [];
-  let last = null;
-  const paint = () =>
-    elements.forEach((element, at) => (element.ariaChecked = selection.has(items[at].item)));
+function opener(item) {
+  const onclick = (event) => {
+    event.stopPropagation();
+    open(item);
+  };
+  return h("button.open", { type: "button", tabIndex: -1, title: "Open (O)", ariaLabel: "Open", onclick }, "⤢");
+}
 
-  function selectable(element, at) {
-    element.dataset.item = items[at].item;
-    if (!selection) return element;
+export const headRow = (item, first = "id") =>
+  h("tr", {}, [first, ...columnsOf(item)].map((name) => h("th", { title: name }, name)));
+
+export const tableRow = (item, first = h("th", {}, opener(item), item.id)) =>
+  h("tr", {}, first, item.cells.map((cell) => h("td", { title: cell }, cell)));
+
+const BADGES = {
+  cluster: ({ cluster }) => h("span.badge", {}, dot(cluster.number), titleOf(cluster)),
+  confidence: ({ confirmed, confidence }) => confirmed
+    ? h("span.badge.confirmed", { title: "Confirmed by you" }, "✓")
+    : h("span.badge", { title: "Confidence" }, percent(confidence)),
+};
+
+/**
+ * Many items, under any examples `above` them. A click opens one or, given a Set of item numbers as
+ * `selection`, adds or removes it.
+ */
+export function gallery(items, { selection, onchange, badges, above = [], playing } = {}) {
+  const badge = (item) => badges && BADGES[badges](item);
+  const shown = (item) => item.cells
+    ? tableRow(item, h("th", {}, opener(item), badge(item), item.id))
+    : h(".tile", {}, thumb(item, playing), badge(item), opener(item));
+  const examples = above.map((item) => openable(shown(item), item));
+  const elements = items.map((item) => openable(shown(item), item, !selection));
+  elements.forEach((element, at) => (element.dataset.item = items[at].item));
+  if (selection) selectable(elements, items.map(({ item }) => item), selection, onchange);
+  if (page.info.kind === "table") {
+    const head = h("thead", {}, headRow(items[0]), examples);
+    return h(".rows", {}, h("table", {}, head, h("tbody", {}, elements)));
+  }
+  const tiles = (spec, some) => some.length > 0 && h(`${spec}.${page.info.kind}`, {}, some);
+  return h(".gallery", {}, tiles(".tiles.above", examples), tiles(".tiles", elements));
+}
+
+function openable(element, item, byClick = true) {
+  const onkeydown = (event) => {
+    if (event.key !== "o" && !(byClick && event.key === "Enter")) return;
+    event.preventDefault();
+    open(item);
+  };
+  element.classList.add("openable");
+  return assign(element, { tabIndex: 0, onkeydown, onclick: byClick && (() => open(item)) });
+}
+
+/** A click or Space toggles an item, Shift a range, and the arrows walk between them. */
+function selectable(elements, items, selection, onchange) {
+  const paint = () => elements.forEach((element, at) => (element.ariaChecked = selection.has(items[at])));
+  let last = null;
+  elements.forEach((element, at) => {
     const toggle = (event) => {
-      const on = !selection.has(items[at].item);
+      const on = !selection.has(items[at]);
       const from = event.shiftKey && last !== null ? last : at;
-      for (const { item } of items.slice(Math.min(from, at), Math.max(from, at) + 1)) {
+      for (const item of items.slice(Math.min(from, at), Math.max(from, at) + 1)) {
         selection[on ? "add" : "delete"](item);
       }
       last = at;
@@ -75,42 +135,26 @@ export function gallery(items, { selection, onchange, badges = false } = {}) {
       paint();
       onchange?.();
     };
-    const onkeydown = (event) => event.key === " " && toggle(event);
-    elements.push(element);
-    return assign(element, { role: "checkbox", tabIndex: 0, onclick: toggle, onkeydown });
-  }
-
-  const badge = (item) =>
-    item.settled
-      ? h("span.badge.settled", { title: "Placed by your answers" }, "✓")
-      : h("span.badge", { title: "Confidence" }, percent(item.confidence));
-  const tile = (item, at) => selectable(h(".tile", {}, thumb(item), badges && badge(item)), at);
-  const row = (item, at) =>
-    selectable(h("tr", {},
-      badges && h("td", {}, badge(item)),
-      h("th", {}, item.id),
-      item.cells.map((cell) => h("td", { title: cell }, cell))), at);
-
-  let result;
-  if (page.info.kind === "table") {
-    const names = ["id", ...columnsOf(items[0])];
-    const head = h("tr", {}, badges && h("td"), names.map((name) => h("th", { title: name }, name)));
-    const table = h("table", {}, h("thead", {}, head), h("tbody", {}, items.map(row)));
-    result = h(".rows", {}, table);
-  } else {
-    result = h(`.tiles.${page.info.kind}`, {}, items.map(tile));
-  }
-  if (selection) paint();
-  return result;
+    const onkeydown = (event) => {
+      const across = elements.filter((other) => other.offsetTop === elements[0].offsetTop).length;
+      const by = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
+      if (event.key === " ") toggle(event);
+      if (!by) return;
+      event.preventDefault();
+      elements[at + by]?.focus();
+    };
+    assign(element, { role: "checkbox", onclick: toggle, onkeydown });
+  });
+  paint();
 }
 
 const VERDICTS = { true: "same", false: "different", null: "unsure" };
 
-/** One stored answer: two items with the verdict between them. */
+/** One stored answer: two items with the verdict between them, or an item and its kind. */
 export function pairing(answer, ...more) {
+  const { a, b, label } = answer;
   const verdict = VERDICTS[answer.same];
-  const sign = h(`span.verdict.${verdict}`, {}, verdict);
-  const { a, b } = answer;
-  return h(".pairing", { data: { answer: answer.number } },
-    h(".both", {}, a.cells ? [sign, gallery([a, b])] : [thumb(a), sign, thumb(b)]), more);
+  const sign = b ? h(`span.verdict.${verdict}`, {}, verdict) : h("span.verdict.label", {}, label);
+  const parts = a.cells ? [sign, gallery([a, b].filter(Boolean))] : [gallery([a]), sign, b && gallery([b])];
+  return h(".pairing", { data: { answer: answer.number } }, h(".both", {}, parts), more);
 }

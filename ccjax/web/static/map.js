@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { colourOf, count, dot, fill, h, titleOf } from "./dom.js";
+import { openItem } from "./item.js";
 import { thumb } from "./items.js";
 
 const MARGIN = 28;
@@ -15,7 +16,7 @@ export function mapView(root) {
   const frame = h("#map", {}, canvas, titles, peek);
   fill(root, h(".bar", {}, h("h1", {}, "Map"), caption), frame);
 
-  let points = [], clusters = new Map(), pointed = null;
+  let points = [], pointed = null;
   const place = ({ x, y }) => [
     MARGIN + x * (frame.clientWidth - 2 * MARGIN),
     MARGIN + y * (frame.clientHeight - 2 * MARGIN),
@@ -28,9 +29,9 @@ export function mapView(root) {
     pen.scale(devicePixelRatio, devicePixelRatio);
     const radius = (points.length > 300 ? 4 : 7) * (frame.clientWidth < 600 ? 0.7 : 1);
     for (const point of points) {
-      const faded = pointed && pointed.cluster !== point.cluster;
+      const faded = pointed && pointed.cluster.number !== point.cluster.number;
       pen.globalAlpha = faded ? 0.15 : 0.35 + 0.55 * point.confidence;
-      pen.fillStyle = colourOf(point.cluster);
+      pen.fillStyle = colourOf(point.cluster.number);
       pen.beginPath();
       pen.arc(...place(point), radius, 0, 2 * Math.PI);
       pen.fill();
@@ -40,7 +41,7 @@ export function mapView(root) {
   function title([number, members]) {
     const middle = (key) => members.map((point) => point[key]).sort((a, b) => a - b)[members.length >> 1];
     const [x, y] = place({ x: middle("x"), y: middle("y") });
-    const text = clusters.get(number).name || String(number);
+    const text = members[0].cluster.name || (number < 0 ? "No kind" : String(number));
     // A title near an edge leans inwards, so that it is not cut off.
     const vars = { x: `${x}px`, y: `${y}px`, lean: `${-100 * middle("x")}%` };
     return h("a", { href: `#clusters/${number}`, vars }, dot(number), text);
@@ -48,7 +49,7 @@ export function mapView(root) {
 
   function layOut() {
     draw();
-    const groups = [...Map.groupBy(points, (point) => point.cluster)];
+    const groups = [...Map.groupBy(points, (point) => point.cluster.number)];
     fill(titles, groups.sort((a, b) => b[1].length - a[1].length).slice(0, MOST_TITLES).map(title));
   }
 
@@ -64,24 +65,20 @@ export function mapView(root) {
     const [x, y] = place(pointed);
     peek.style.left = `${Math.max(0, pointed.x < 0.5 ? x + 14 : x - 184)}px`;
     peek.style.top = `${Math.max(0, Math.min(y - 60, frame.clientHeight - 210))}px`;
-    fill(peek, thumb(pointed), h("strong", {}, dot(pointed.cluster), titleOf(clusters.get(pointed.cluster))));
+    fill(peek, thumb(pointed), h("strong", {}, dot(pointed.cluster.number), titleOf(pointed.cluster)));
   }
 
   canvas.onpointermove = canvas.onpointerdown = point;
-  // A finger cannot hover, so its tap shows the item and the titles open the clusters.
-  canvas.onpointerup = (event) => {
-    if (pointed && event.pointerType === "mouse") location.hash = `#clusters/${pointed.cluster}`;
-  };
+  canvas.onclick = () => pointed && openItem(pointed.item);
   new ResizeObserver(layOut).observe(frame);
 
   async function refresh() {
     const map = await get("map");
     points = map.points;
-    clusters = new Map(map.clusters.map((cluster) => [cluster.number, cluster]));
     const sample = points.length < map.total ? `${points.length.toLocaleString("en")} of ` : "";
     caption.textContent = `${sample}${count(map.total, "item")}. Alike ones lie close; pale ones are in doubt.`;
     frame.dataset.points = points.length;
     layOut();
   }
-  return { refresh };
+  return { refresh, showsClusters: true };
 }
