@@ -1,5 +1,6 @@
 """The page's routes: each parses a request, and calls the session or a view."""
 
+import mimetypes
 import types
 from typing import Any
 
@@ -29,10 +30,14 @@ _CORRECTIONS: dict[str, dict[str, Any]] = {
     "revise": {"answer": int, "same": bool, "overrule": bool | None},
     "withdraw": {"answer": int},
 }
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_app(session: Session, token: str | None = None) -> flask.Flask:
     """The page for a session. Without a token it answers only to loopback names."""
+    # Windows' registry may call these plain text, and a browser then loads no module or style.
+    for suffix, kind in _STATIC_TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app = flask.Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES
     guard.protect(app, token)

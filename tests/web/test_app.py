@@ -1,4 +1,5 @@
 import io
+import mimetypes
 
 import numpy as np
 import pytest
@@ -26,6 +27,12 @@ def client(session):
     client = create_app(session).test_client()
     client.key = client.environ_base["HTTP_X_COLLECTION"] = client.get("/api/info").json["key"]
     return client
+
+
+def test_scripts_load_whatever_the_system_calls_them(session):
+    mimetypes.add_type("text/plain", ".js")
+    with create_app(session).test_client().get("/static/app.js") as response:
+        assert response.mimetype == "text/javascript"
 
 
 def test_own_features_show_their_files(client):
