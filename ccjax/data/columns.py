@@ -82,7 +82,7 @@ class Column:
     def levels(self) -> list[str]:
         """The cells without differences of typing."""
         cells = self.cells.tolist()
-        plain = {cell: values.plain_number(values.fold(cell)) for cell in set(cells)}
+        plain = {cell: values.level(cell) for cell in set(cells)}
         return [plain[cell] for cell in cells]
 
     def _convention(self, kind: str) -> int | None:

@@ -35,7 +35,7 @@ class ColumnEncoding:
     def apply(self, column: Column) -> np.ndarray:
         """(n, width) features."""
         if self.kind == "category":
-            place = {level: at for at, level in enumerate(self.levels)}
+            place = {values.level(text): at for at, text in enumerate(self.levels)}
             # A spelling of "no value" that is not a level of its own counts as a blank.
             blanks = {v for v in {*column.levels} if values.is_missing(v) or v in _MAYBE_MISSING}
             place = dict.fromkeys(blanks, place.get("", -1)) | place
@@ -68,7 +68,7 @@ class TableEncoding:
         saved = json.loads(text)
         for column in saved["columns"] if saved["version"] == 1 else ():
             mark, day_first = column.pop("decimal_mark"), column.pop("day_first")
-            convention = {".": 0, ",": 1}.get(mark, day_first)
+            convention = {".": 0, ",": 1, False: 0, True: 1}.get(mark or day_first)
             column.update(convention=convention, unit=None, one_percent=1.0)
         return cls(**saved | {"columns": tuple(ColumnEncoding(**c) for c in saved["columns"])})
 

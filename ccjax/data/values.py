@@ -76,6 +76,12 @@ def plain_number(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
 
 
+def level(text: str) -> str:
+    """A category's value, however it was typed: `Blue.` is `blue`, and `1.0` is `1`."""
+    folded = plain_number(fold(text))
+    return folded.removesuffix(".") if folded[-2:-1].isalnum() else folded
+
+
 def first_spellings(labels: list[str]) -> dict[str, str]:
     """Maps each label to the first one that means the same: `cat` to `Cat`, `1.0` to `1`.
 

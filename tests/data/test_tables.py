@@ -61,6 +61,7 @@ VARIANTS = {
     "total row": CLEAN + "Total,14.6,19581.5,,,\n",
     "repeated header": CLEAN.replace("012,", HEADER + "\n012,"),
     "capitals": CLEAN.replace(HEADER, HEADER.upper()).replace("0.75,blue", "0.75,Blue"),
+    "full stop": CLEAN.replace("0.75,blue", "0.75,blue."),
     "accounting": CLEAN.replace("-2.25", "(2.25)"),
     "day first": respell_dates("%d/%m/%Y"),
     "month first": respell_dates("%m/%d/%Y"),

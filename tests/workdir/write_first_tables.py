@@ -43,6 +43,7 @@ TEXTS = {
         "x,RespondentID,q1,q2\n,,Response,Response",
         lambda at: f"{900 + 7 * at},{'ab'[at % 2]},{'cd'[at % 2]}",
     ),
+    "days": lines("x,day", lambda at: f"{at + 1}/{1 + at % 2 * 9}/2020"),
     "numbers as ids": lines("x,id,share", lambda at: f"{at + 1},{at % 2 * 50 + 5}%"),
     "western": lines("x,Größe,Preis", lambda at: f"{at % 2},£{at % 2 * 90 + at}.50"),
     "cyrillic": lines("x,город", lambda at: ["Москва и область", "Новосибирск"][at % 2]),
