@@ -10,7 +10,7 @@ from ccjax.base import devices
 from ccjax.config import get_config
 from ccjax.geometry.distances import nearest, neighbours
 from ccjax.learn import FineTuner
-from ccjax.models.default import space
+from ccjax.models.default import DefaultModel
 from tests.encoders.tiny import tinted_clips
 
 encoder, out, *hosts = sys.argv[1:]
@@ -22,8 +22,8 @@ config.encoder.update(name=encoder, image_size=16)
 config.learn.update(depth="full", steps=3, least_answers=0, held_out_share=0.0, early_share=0.0)
 tuner = FineTuner(clips, config)
 frozen = tuner.features()
-space.MOST_REPRESENTATIVES = 64  # So that the other items are placed by a search.
-loop = ActiveClusterer(frozen, 3, learner=tuner)
+model = DefaultModel(most_landmarks=64)  # So that the other items are placed by a search.
+loop = ActiveClusterer(frozen, 3, clusterer=model, learner=tuner)
 loop.tell_many([(0, 1, False), (0, 2, False), (1, 2, False)])
 loop.replace_answers([*loop.answers, *((item, item % 3, True) for item in range(3, 30))])
 

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from ccjax import ActiveClusterer, InputError
 from ccjax.cluster.numbering import renumber
-from ccjax.models.default import space
+from ccjax.models.default import DefaultModel
 
 SELECTORS = ["default", "random", "nearest_furthest"]
 
@@ -29,7 +29,8 @@ def assert_honoured(clusterer):
     labels, aside = clusterer.labels(), clusterer.set_aside()
     for answer in clusterer.answers:
         if answer.same is not None and answer not in aside:
-            assert (labels[answer.i] == labels[answer.j]) == answer.same
+            first, second = labels[[answer.i, answer.j]]
+            assert (first == second) == answer.same or first == second == -1
 
 
 def test_digits_are_sorted_within_100_questions_and_200_compile_little():
@@ -50,9 +51,6 @@ def test_digits_are_sorted_within_100_questions_and_200_compile_little():
         jax.monitoring.unregister_event_duration_listener(listen)
     assert len(clusterer.answers) == 200
     assert 0 < len(compiled) <= 8
-    shown = [item for answer in clusterer.answers for item in answer[:2]]
-    shared = [a for a in clusterer.answers if shown.count(a.i) == shown.count(a.j) == 1]
-    assert len(shared) > 10, "easy items should vouch for each other"
 
 
 def test_the_question_stays_until_it_is_answered_and_returns_on_undo():
@@ -231,10 +229,9 @@ def test_true_answers_never_force_more_clusters_than_classes(seed):
     assert_honoured(clusterer)
 
 
-def test_items_past_the_representatives_are_labelled_told_about_and_predicted(monkeypatch):
-    monkeypatch.setattr(space, "MOST_REPRESENTATIVES", 200)
+def test_items_past_the_landmarks_are_labelled_told_about_and_predicted():
     X, y = blobs(3000, 5)
-    clusterer = ActiveClusterer(X[:2500], 5)
+    clusterer = ActiveClusterer(X[:2500], 5, clusterer=DefaultModel(most_landmarks=200))
     outsiders = np.flatnonzero(clusterer.state.fit.space.row_of < 0)[:6]
     clusterer.tell_many((i, j, y[i] == y[j]) for i, j in itertools.combinations(outsiders, 2))
     clusterer.run(truthful(y), 20)
@@ -245,13 +242,12 @@ def test_items_past_the_representatives_are_labelled_told_about_and_predicted(mo
     assert min(confidence.mean(), clusterer.estimated_accuracy()) > 0.9
 
 
-def test_confirming_doubtful_outsiders_leaves_other_clusters_alone(monkeypatch):
-    monkeypatch.setattr(space, "MOST_REPRESENTATIVES", 250)
+def test_confirming_doubtful_outsiders_leaves_other_clusters_alone():
     rng = np.random.default_rng(0)
     y = rng.integers(8, size=4000)
     X = rng.normal(size=(4000, 60)) + 0.65 * rng.normal(size=(8, 60))[y]
-    clusterer = ActiveClusterer(X, 8)
-    before, hub = clusterer.labels(), clusterer.state.beliefs.hubs[0]
+    clusterer = ActiveClusterer(X, 8, clusterer=DefaultModel(most_landmarks=250))
+    before, hub = clusterer.labels(), clusterer.confidence().argmax()
     kin = np.flatnonzero(y == y[hub])
     doubtful = kin[clusterer.confidence()[kin].argsort()[:40]]
     clusterer.tell_many((hub, item, True, True) for item in doubtful)

@@ -51,7 +51,7 @@ def test_four_devices_and_two_processes_give_the_single_device_result(tmp_path):
     for name, count in {"four": 4, "host0": 2, "host1": 2}.items():
         found = np.load(tmp_path / f"{name}.npz")
         assert found["n_devices"].tolist() == [count, count]
-        assert found["outcomes"].tolist() == ["kept"]
+        assert set(found["outcomes"]) == {"kept"}
         for key in ("frozen", "learned"):
             np.testing.assert_allclose(found[key], expected[key], atol=0.01 * expected[key].std())
         for key in ("neighbours", "labels"):

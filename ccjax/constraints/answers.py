@@ -13,6 +13,9 @@ from ccjax.base.validation import as_count
 _TRUST = 3.0
 # The model's opinion may weaken an answer but never cancel it.
 _MOST_SWAY = 2.5
+# The purposes of a pair that was drawn at random to test the clusters, and of one that came with
+# many others which, together with the features, speak against it. The latter never stands.
+SPOT_CHECK, DOUBTED = "spot check", "doubted"
 
 
 class Answer(NamedTuple):

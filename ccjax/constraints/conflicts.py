@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 
-from ccjax.constraints.answers import Answer
+from ccjax.constraints.answers import DOUBTED, Answer
 from ccjax.constraints.closure import Constraints, Contradiction
 
 # How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
@@ -37,7 +37,8 @@ class Resolver:
     @property
     def losers(self) -> list[int]:
         """The positions of the answers that are set aside."""
-        return sorted(self._aside[-1])
+        doubted = (at for at, answer in enumerate(self.answers) if answer.purpose == DOUBTED)
+        return sorted([*self._aside[-1], *doubted])
 
     def set_aside(self) -> list[Answer]:
         return [self.answers[position] for position in self.losers]
@@ -56,7 +57,7 @@ class Resolver:
     def append(self, answer: Answer) -> None:
         self.answers.append(answer)
         self._aside.append(self._aside[-1])
-        if answer.same is not None:
+        if _may_stand(answer):
             try:
                 self.constraints.add(answer)
             except Contradiction:
@@ -86,7 +87,7 @@ class Resolver:
         return [
             position
             for position, answer in enumerate(self.answers)
-            if answer.same is not None and position not in self._aside[-1]
+            if _may_stand(answer) and position not in self._aside[-1]
         ]
 
     def _resolve(self) -> frozenset[int]:
@@ -122,6 +123,10 @@ class Resolver:
         """What setting these answers aside loses: certain answers first, then strength."""
         answers = [self.answers[position] for position in positions]
         return sum(a.certain for a in answers), sum(a.strength for a in answers)
+
+
+def _may_stand(answer: Answer) -> bool:
+    return answer.same is not None and answer.purpose != DOUBTED
 
 
 def _objections(constraints: Constraints, answer: Answer) -> list[Answer]:

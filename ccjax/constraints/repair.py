@@ -20,6 +20,9 @@ def honour(labels: np.ndarray, constraints: Constraints, features: np.ndarray) -
     apart = np.array(
         [(a, position[b]) for g, a in position.items() for b in constraints.rivals(g) if g < b], int
     ).reshape(-1, 2)
+    # An item of no kind differs from everything, even from another such.
+    is_stray = np.array([len(items) == 1 and labels[items[0]] < 0 for items in groups], bool)
+    apart = apart[~is_stray[apart].any(axis=1)]
     whole = all(len(items) == 1 or np.ptp(labels[items]) == 0 for items in groups)
     if whole and not broken(labels[[items[0] for items in groups]], apart).any():
         return labels
@@ -33,6 +36,7 @@ def honour(labels: np.ndarray, constraints: Constraints, features: np.ndarray) -
         distance = np.linalg.norm(centres - points[items].mean(axis=0), axis=1)
         moved = len(items) - np.bincount(clusters[items], minlength=len(names))
         cost[:] = moved + distance / (1 + distance)
+    costs[np.ix_(~is_stray, names < 0)] += 2 * len(labels)
 
     n_spare = max((constraints.n_clusters or 0) - len(names), 0)
     while True:

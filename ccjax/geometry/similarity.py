@@ -15,7 +15,6 @@ _SCALE_NEIGHBOURS = 10
 _FALL_OFF = 4.5
 _MUTUAL_SHARE = 0.6
 _LEAK = 0.05
-_GRAPH_SHARE = 0.6
 # (share, sharpness) of Gaussians, whose widths are relative to the median distance.
 _GAUSSIANS = ((2 / 3, 3.0), (1 / 3, 1.0))
 _DIRECT_INVERSE = 512
@@ -76,7 +75,9 @@ def _neighbours(distances: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jnp.exp(_FALL_OFF * negated / (radius + 1e-12)), columns
 
 
-def kernel(distances: jax.Array, graph: sparse.csr_array, city_block: bool = False) -> jax.Array:
+def kernel(
+    distances: jax.Array, graph: sparse.csr_array, graph_share: float, city_block: bool = False
+) -> jax.Array:
     """(m, m) a blend of diffusion on the graph and plain closeness, zero for padding.
 
     Diffusion follows a class along any shape. Closeness joins pieces that the graph leaves apart,
@@ -84,17 +85,20 @@ def kernel(distances: jax.Array, graph: sparse.csr_array, city_block: bool = Fal
     """
     scale = sparse.diags_array(1 / np.sqrt(graph.sum(axis=1) + 1e-12))
     laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
-    return _blend(distances, (laplacian @ laplacian).astype(np.float32).toarray(), city_block)
+    precision = (laplacian @ laplacian).astype(np.float32).toarray()
+    return _blend(distances, precision, graph_share, city_block)
 
 
 @jax.jit
-def _blend(distances: jax.Array, precision: jax.Array, city_block: bool) -> jax.Array:
+def _blend(
+    distances: jax.Array, precision: jax.Array, graph_share: float, city_block: bool
+) -> jax.Array:
     # Gaussians of squared city-block distances would not be positive definite.
     distances = jnp.where(city_block, jnp.sqrt(distances) / 2, distances)
     diffusion = _invert(precision)
     scale = jax.lax.rsqrt(jnp.diag(diffusion))
     closeness = sum(share * jnp.exp(-sharpness * distances) for share, sharpness in _GAUSSIANS)
-    blend = _GRAPH_SHARE * diffusion * scale * scale[:, None] + (1 - _GRAPH_SHARE) * closeness
+    blend = graph_share * diffusion * scale * scale[:, None] + (1 - graph_share) * closeness
     return blend * jnp.isfinite(distances)
 
 
@@ -108,14 +112,3 @@ def _invert(matrix: jax.Array) -> jax.Array:
     bottom = _invert(matrix[half:, half:] - matmul(matrix[half:, :half], solved))
     corner = -matmul(solved, bottom)
     return jnp.block([[top - matmul(corner, solved.T), corner], [corner.T, bottom]])
-
-
-@functools.partial(jax.jit, static_argnames="rank")
-def leading_factor(matrix: jax.Array, rank: int) -> jax.Array:
-    """(m, rank) the leading eigenvectors, each times the root of its eigenvalue."""
-    # Points come in random order, so the first columns are a random start.
-    basis = jax.lax.fori_loop(
-        0, 4, lambda _, v: jnp.linalg.qr(matmul(matrix, v))[0], matrix[:, :rank]
-    )
-    values, vectors = jnp.linalg.eigh(matmul(basis.T, matmul(matrix, basis)))
-    return matmul(basis, vectors * jnp.sqrt(jnp.maximum(values, 0)))[:, ::-1]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,13 +11,16 @@ import numpy as np
 from ccjax.base import limits
 from ccjax.base.validation import as_count, as_features
 from ccjax.cluster.numbering import renumber
-from ccjax.constraints import Log, Step, as_answer
+from ccjax.constraints import Answer, Log, Step, as_answer
+from ccjax.constraints.answers import DOUBTED
 from ccjax.constraints.log import UNNUMBERED, Checkpoint
 from ccjax.loop import replies
 from ccjax.state import Problem, Question, Settings, State
 
 _FIRST_REFIT = 16
 _REFIT_GROWTH = 1.4
+# So many answers in one step show how often they err.
+_LARGE_BATCH = 200
 
 
 def init(features: Any, settings: Settings, seed: int = 0) -> State:
@@ -68,6 +72,7 @@ def take(state: State, step: Step) -> State:
         pairs = np.array([(answer.i, answer.j) for answer in answers])
         chances = state.settings.model.chance_of_same(state, pairs).tolist()
         answers = [a._replace(expected=p) for a, p in zip(answers, chances, strict=True)]
+        answers = _screened(state, answers)
     if step.is_reply and answers and (purpose := _purpose(state, step)):
         answers = [answer._replace(purpose=answer.purpose or purpose) for answer in answers]
     after = at(state, state.log.plus(dataclasses.replace(step, answers=tuple(answers))))
@@ -180,6 +185,18 @@ def _is_pair(proposed: Any) -> bool:
     if not hasattr(proposed, "__len__") or len(proposed) != 2:
         return False
     return not isinstance(proposed[0], tuple) and np.ndim(proposed[0]) == 0
+
+
+def _screened(state: State, answers: list[Answer]) -> list[Answer]:
+    """Marks the answers that a large batch of fallible ones speaks against."""
+    fallible = [
+        at for at, a in enumerate(answers) if a.same is not None and not (a.certain or a.purpose)
+    ]
+    if len(fallible) < _LARGE_BATCH:
+        return answers
+    is_suspicious = state.settings.model.suspicious(state, [answers[at] for at in fallible])
+    doubted = set(itertools.compress(fallible, is_suspicious))
+    return [a._replace(purpose=DOUBTED) if at in doubted else a for at, a in enumerate(answers)]
 
 
 def _purpose(state: State, step: Step) -> str:

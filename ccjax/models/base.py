@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 from ccjax.cluster.numbering import renumber
+from ccjax.constraints import Answer
 from ccjax.geometry.distances import normalise
 from ccjax.state import Clustering, Problem, Question, State
 
@@ -85,6 +86,11 @@ class Model(abc.ABC):
         """(q,) the probability that the answer about each of `pairs` (q, 2) is "same"."""
         together = np.equal(*state.refitted.clustering.labels[pairs.T])
         return np.where(together, _CHANCE_WITHIN_CLUSTER, 1 - _CHANCE_WITHIN_CLUSTER)
+
+    def suspicious(self, state: State, answers: Sequence[Answer]) -> np.ndarray:
+        """(q,) which of many fallible answers, about to be told at once, are probably wrong."""
+        other = state.by_default
+        return other.settings.model.suspicious(other, answers)
 
     def predict(self, state: State, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (m,) clusters of new rows, numbered as in `state.labels`, and their confidence."""

@@ -66,7 +66,7 @@ class Views:
     def progress(self) -> Json:
         """The signs of when to stop."""
         view, progress = self._session.overview(), self._session.progress()
-        signs = {"settled": progress.settled, "advice": progress.advice}
+        signs = {"advice": progress.advice}
         return progress._asdict() | signs | {"n_confirmed": int(view.state.confirmed.sum())}
 
     def upcoming(self, most: int | None) -> Json:

@@ -12,6 +12,7 @@ from ccjax.base import limits
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count
 from ccjax.encoders.weights import REPOSITORIES
+from ccjax.query.spot_checks import with_spot_checks
 from ccjax.state import Settings
 from ccjax.workdir.store import Store
 
@@ -49,7 +50,7 @@ def of_loop(config: ConfigDict) -> Settings:
     method = configs.method_of(config)
     return loop.settings(
         config.n_clusters,
-        selector=method.selector,
+        selector=with_spot_checks if method.selector == "default" else method.selector,
         clusterer=method.clusterer,
         learner=method.learner,
         cycle=method.cycle,

@@ -1,10 +1,12 @@
-"""Signs that more answers would change little. None needs true labels."""
+"""When to stop. The sign rests on items drawn at random, and needs no true labels."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ccjax.constraints.log import UNNUMBERED
+from ccjax.query import spot_checks
 from ccjax.state import State
 
 _RECENT = 20
@@ -25,6 +27,10 @@ class Progress(NamedTuple):
       n_doubtful: The items whose confidence is below 0.7.
       n_set_aside: The answers that the clusters do not honour, since others contradict them.
       accuracy: The estimated share of items that are in the right cluster.
+      n_checked: The items that the latest spot checks drew at random.
+      accuracy_range: Where those put that share, nine times in ten; None before there are any.
+      unseen: The probability that an item is of a kind that has no cluster yet.
+      settled: Whether the spot checks bear out that nearly all items are right.
     """
 
     n_answers: int
@@ -36,21 +42,27 @@ class Progress(NamedTuple):
     n_doubtful: int
     n_set_aside: int
     accuracy: float
-
-    @property
-    def settled(self) -> bool:
-        """Whether few items move and few are in doubt.
-
-        Surprises do not count against this, since the questions seek out the hardest items.
-        """
-        calm = self.n_moved is not None and self.n_moved <= 0.01 * self.n_items
-        return calm and self.n_recent == _RECENT and self.n_doubtful <= 0.05 * self.n_items
+    n_checked: int = 0
+    accuracy_range: tuple[float, float] | None = None
+    unseen: float = 0.0
+    settled: bool = False
 
     @property
     def advice(self) -> str:
-        """What the figures suggest, in a sentence."""
+        """What the figures suggest, in a sentence or two."""
+        if self.settled and self.accuracy_range:
+            low, high = self.accuracy_range
+            unseen = f"About 1 item in {float(f'{1 / max(self.unseen, 1e-9):.1g}'):,.0f}"
+            return (
+                f"The clusters have settled: {math.floor(100 * low)} to {math.ceil(100 * high)}%"
+                f" are right, going by {self.n_checked} items drawn at random."
+                f" {unseen if self.unseen * self.n_items >= 1 else 'Hardly any item'} may be of a"
+                " kind that has no cluster yet."
+            )
         if self.settled:
-            return "The clusters have settled. This is a good time to look through them."
+            return "The clusters have settled: nothing is left to ask."
+        if self.n_checked and self.accuracy >= spot_checks.READY:
+            return "Nearly there. Some of the questions now test items drawn at random."
         if self.n_moved is None or self.n_recent < _RECENT:
             return "Each answer is saved at once, so you can stop whenever you like."
         if self.n_moved > 0.01 * self.n_items:
@@ -60,7 +72,7 @@ class Progress(NamedTuple):
 
 def measure(state: State) -> Progress:
     """The progress that a state stands for."""
-    log, confidence = state.log, state.confidence
+    log, confidence, audit = state.log, state.confidence, spot_checks.audit(state)
     asked = [entry for entry in log.entries if entry.origin == "answer" and not entry.inherited]
     decided = [entry for entry in asked if entry.answer.same is not None]
     recent = [entry.answer for entry in decided[-_RECENT:]]
@@ -74,6 +86,10 @@ def measure(state: State) -> Progress:
         n_doubtful=int((confidence < _DOUBT).sum()),
         n_set_aside=sum(not entry.inherited for entry in log.set_aside),
         accuracy=float(confidence.mean()),
+        n_checked=audit.n_checked,
+        accuracy_range=audit.accuracy_range,
+        unseen=state.beliefs.unseen,
+        settled=audit.is_passed,
     )
 
 

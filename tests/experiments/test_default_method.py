@@ -28,7 +28,7 @@ def test_savings(tmp_path, capsys):
 
 
 def test_every_ablation_finds_its_part(tmp_path, capsys):
-    run(ablation, tmp_path, "--only=default|random|checks")
+    run(ablation, tmp_path, "--only=default|metric|witnesses")
     assert capsys.readouterr().out.count("after 100 questions") == 3
 
 

@@ -41,22 +41,21 @@ def test_the_discriminant_gives_the_reference_distances_despite_padding(by_colum
 
 def test_taming_keeps_a_columns_order_and_variance_but_not_its_outliers_hold_on_it():
     features = np.random.default_rng(0).normal(size=(500, 3)) * [1, 5, 0]
-    features[0, 0] = 1000
+    features[:5, 0] += 100
     points = fit_projection(features)(features)
     np.testing.assert_array_equal(points[:, :2].argsort(axis=0), features[:, :2].argsort(axis=0))
     np.testing.assert_allclose(
         points.var(0) / points.var(0).sum(), features.var(0) / features.var(0).sum(), atol=1e-4
     )
     assert (
-        points[1:, 0].std() / points[:, 0].std() > 10 * features[1:, 0].std() / features[:, 0].std()
+        points[5:, 0].std() / points[:, 0].std() > 4 * features[5:, 0].std() / features[:, 0].std()
     )
 
 
-def test_wide_features_keep_their_distances_in_fewer_columns():
+def test_wide_features_keep_their_angles_in_fewer_columns():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(300, 20)) @ rng.normal(size=(20, 400))
-    projection = fit_projection(features)
-    assert projection(features).shape == (300, 128)
-    np.testing.assert_allclose(
-        pdist(projection(features)) * projection.scale, pdist(features), rtol=1e-3
-    )
+    projection, angles = fit_projection(features), pdist(features - features.mean(0), "cosine")
+    for points, width in [(projection(features), 256), (projection.plain(features), 128)]:
+        assert points.shape == (300, width)
+        np.testing.assert_allclose(pdist(points, "sqeuclidean") / 2, angles, atol=1e-4)

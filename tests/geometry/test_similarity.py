@@ -52,7 +52,7 @@ def test_the_graph_matches_numpy_and_leaves_padding_out(points, count, metric):
 def test_the_kernel_matches_numpy_through_the_blocked_inverse(points, monkeypatch):
     monkeypatch.setattr(similarity, "_DIRECT_INVERSE", 32)
     distances = similarity.relative_distances(pad(points, 127), COUNT)
-    kernel = similarity.kernel(distances, similarity.neighbour_graph(distances))
+    kernel = similarity.kernel(distances, similarity.neighbour_graph(distances), 0.6)
     np.testing.assert_allclose(kernel, pad(reference_kernel(points), 127, 127), atol=1e-3)
 
 
@@ -60,13 +60,5 @@ def test_the_kernel_matches_numpy_through_the_blocked_inverse(points, monkeypatc
 def test_the_kernel_is_positive_definite(city_block):
     points = np.random.default_rng(0).integers(4, size=(256, 6)).astype(np.float32)
     distances = similarity.relative_distances(points, 256, city_block)
-    kernel = similarity.kernel(distances, similarity.neighbour_graph(distances), city_block)
+    kernel = similarity.kernel(distances, similarity.neighbour_graph(distances), 0.6, city_block)
     assert np.linalg.eigvalsh(np.asarray(kernel)).min() > -1e-4
-
-
-def test_the_factor_holds_the_leading_eigenvectors(points):
-    kernel = reference_kernel(points)
-    values, vectors = np.linalg.eigh(kernel)
-    factor = np.asarray(similarity.leading_factor(kernel, 24))[:, :5]
-    expected = (vectors * values)[:, -5:] @ vectors[:, -5:].T
-    np.testing.assert_allclose(factor @ factor.T, expected, atol=1e-3)

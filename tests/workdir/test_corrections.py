@@ -141,7 +141,8 @@ def test_the_signs_to_stop_appear_once_nothing_moves(table):
             progress = session.progress()
         assert (progress.n_answers, progress.n_recent, progress.n_moved) == (25, 20, 0)
         assert progress.n_predicted >= 18
-        assert progress.settled
+        answer(session, 10)
+        assert session.progress().settled
 
 
 def test_an_answer_that_was_set_aside_stands_once_confirmed(session):

@@ -1,59 +1,94 @@
-"""The probability that an item is in the right cluster."""
+"""The probability that an item is in the right cluster, for those at hand and for new ones."""
 
 import numpy as np
 from scipy import special
 
-from ccjax.models.default.beliefs import Beliefs
-from ccjax.models.default.space import support
+from ccjax.constraints.answers import SPOT_CHECK
+from ccjax.models.default import labelling
+from ccjax.models.default.fit import Fit
+from ccjax.models.default.posterior import Posterior
 
-# A logistic regression on `signs`, fitted as in experiments/calibration.py.
-WEIGHTS = np.array([-1.96, 0.84, 0.43, 0.37, 0.28, -0.41, -0.26])
+# A logistic regression on `signs`, fitted as in experiments/calibration.py. The intercept is
+# lowered by 0.15, since an estimate that is too high does more harm than one that is too low.
+WEIGHTS = np.array([-0.7, 0.8, 0.13, 0.22, 0.17])
+_RECENT = 60
+# The spot checks' failures that the model's own doubt is worth.
+_PRIOR_FAILURES = 2.0
+# A new row loses confidence if it is stranger than this share of the landmarks.
+_FAMILIAR = 0.9
+_MOST_STRANGE = 1.5
+_BLOCK = 4096
 
 
-def confidence(beliefs: Beliefs, agrees: np.ndarray) -> np.ndarray:
-    """(n,) the probability that each item is in the right cluster.
+def signs(posterior: Posterior) -> np.ndarray:
+    """(s, f) what tells, on any data, whether each item of the sketch is in the right cluster.
 
-    Args:
-      beliefs: the default method's view of the items.
-      agrees: (n,) whether the clusterer in use puts each item where the beliefs do.
+    The model's chances are too bold where classes overlap. How well pieces keep to the neighbour
+    graph, and how few items have been placed, say when that is so.
     """
-    space, labels, trust = beliefs.space, beliefs.labels, 1 - beliefs.evidence.error_rate
-    sure = special.expit(signs(beliefs) @ WEIGHTS)
-    sure[beliefs.anchors] = np.maximum(sure[beliefs.anchors], trust)
-    result = sure[space.row_of]
-    outsiders, stand_ins = space.outsiders
-    result[outsiders] = support(stand_ins, labels[space.items], sure, labels[outsiders])
-    known = beliefs.known >= 0
-    result[known] = np.maximum(result[known], trust)
-    return np.where(agrees, result, (1 - result) / 2)
-
-
-def signs(beliefs: Beliefs) -> np.ndarray:
-    """(m, f) what tells, on any data, whether each representative is in the right cluster.
-
-    The regression's margin alone is too bold where classes overlap. How well clusters keep to the
-    neighbour graph, and how often answers have surprised, say when that is so.
-    """
-    space, evidence, rows = beliefs.space, beliefs.evidence, np.arange(len(beliefs.space))
-    classes, labels = np.unique(beliefs.labels[space.items], return_inverse=True)
-    scores = beliefs.scores @ (beliefs.class_of[:, None] == classes)
-    own, scores[rows, labels] = scores[rows, labels], 0
-    margin = (own - scores.max(axis=1)).clip(0, 1)
-
-    edges = space.graph.tocoo()
-    inside = np.bincount(
-        edges.row, edges.data * (labels[edges.row] == labels[edges.col]), len(rows)
-    )
-    degree = np.bincount(edges.row, edges.data, len(rows))
-    cohesion = np.bincount(labels, inside / (degree + 1e-12)) / np.bincount(labels)
-    n_answers = len(evidence.answers)
+    sketch = posterior.sketch
     columns = np.broadcast_arrays(
         1,
-        margin,
-        margin * np.log(n_answers + 10),
-        special.logit(0.01 + 0.98 * cohesion[labels]),
-        np.log(len(beliefs.anchors) / len(classes)),
-        special.logit(evidence.surprise_rate(n_answers)),
-        special.logit(evidence.surprise_rate(n_answers // 2)),
+        special.logit(sketch.chances.clip(0.02, 0.998)),
+        special.logit(0.01 + 0.98 * sketch.chances.mean()),
+        special.logit(0.01 + 0.98 * posterior.fit.cohesion),
+        np.log(1 + sketch.is_answered.sum() / len(posterior.clusters)),
     )
     return np.stack(columns, axis=1)
+
+
+def of_sketch(posterior: Posterior) -> np.ndarray:
+    """(s,) the confidence of the sketch's items. Spot checks scale all doubts alike."""
+    sketch, evidence = posterior.sketch, posterior.evidence
+    doubt = special.expit(-signs(posterior) @ WEIGHTS)
+    answered = 1 - sketch.chances * (1 - evidence.error_rate)
+    doubt = np.where(sketch.is_answered, np.minimum(answered, doubt), doubt)
+    checks = np.flatnonzero(evidence.purposes == SPOT_CHECK)[-_RECENT:]
+    n_failed = np.sum(~evidence.same[checks] & evidence.stands[checks])
+    scale = (_PRIOR_FAILURES + n_failed) / (_PRIOR_FAILURES + 2 * len(checks) * doubt.mean())
+    return (1 - doubt) ** scale
+
+
+def of_all(posterior: Posterior) -> np.ndarray:
+    """(n,) the confidence of each of `posterior.labels`."""
+    fit, sketch, sure = posterior.fit, posterior.sketch, of_sketch(posterior)
+    result = sure[sketch.find(fit.space.landmarks)][fit.space.row_of]
+    (others, stand_ins), voters = fit.electorate, sketch.find(fit.voters)
+    proposed = posterior.labels[others]
+    result[others] = labelling.support(stand_ins, sketch.labels[voters], sure[voters], proposed)
+    result[sketch.items[sketch.is_mentioned]] = sure[sketch.is_mentioned]
+    return result.clip(0, 1)
+
+
+def predict(
+    fit: Fit, labels: np.ndarray, confidence: np.ndarray, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels of new rows and their confidence, from those (n,) of the items at hand.
+
+    A row is judged by the distance to its stand-ins, beside that of each landmark to its
+    neighbours, as in conformal prediction. One that is far stranger than any is of no kind.
+    """
+    stand_ins = fit.stand_ins(features, np.arange(len(features)))
+    labels, confidence = labels[fit.voters], confidence[fit.voters]
+    predicted = labelling.vote(stand_ins, labels, confidence)
+    sure = labelling.support(stand_ins, labels, confidence, predicted)
+
+    space = fit.space
+    neighbours = (space.graph.argmax(axis=1) if len(space) > 1 else np.zeros(1, int)).ravel()
+    own = _gaps(fit, space.features[space.landmarks], space.landmarks[neighbours, None])
+    own = np.sort(own)[: len(own) - len(own) // 200] + 1e-12  # Strays set no standard.
+    gaps = _gaps(fit, features, fit.voters[stand_ins.rows])
+    rarity = (len(own) + 1 - np.searchsorted(own, gaps)) / (len(own) + 1)
+    is_strange = gaps > _MOST_STRANGE * own[-1]
+    familiarity = np.minimum(rarity / (1 - _FAMILIAR), 1)
+    sure = np.where(is_strange, 1 - own[-1] / np.maximum(gaps, own[-1]), sure * familiarity)
+    return np.where(is_strange, -1, predicted), sure
+
+
+def _gaps(fit: Fit, features: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """(q,) each row's squared distance from the nearest of its `partners` (q, s), unprojected."""
+    scaled, gaps = fit.space.projection.scaled, np.empty(len(features))
+    for at in (slice(start, start + _BLOCK) for start in range(0, len(features), _BLOCK)):
+        offsets = scaled(fit.space.features[partners[at]]) - scaled(features[at, None])
+        gaps[at] = np.square(offsets, dtype=float).sum(axis=2).min(axis=1)
+    return gaps

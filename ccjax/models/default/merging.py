@@ -1,95 +1,183 @@
-"""Which two clusters are pieces of one class."""
+"""Which pieces are parts of one class."""
 
-import jax
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
-from ccjax.geometry.distances import matmul
+from ccjax.models.default.space import Space, indicator
 
-_LIKENESS_WEIGHT = 9.0
-_LEAST_LIKENESS = -0.1
-_SIZE_WEIGHT = 2.0
-# The merges expected for each cluster beyond the count, and when there is none beyond it.
-_MERGES_PER_EXCESS, _IDLE_MERGES = 1.2, 0.3
-# Without a count: how far logits are trusted, the logit at which a first merge is as likely as
-# not, and what each accepted merge counts against the refused ones.
-_OPEN_SLOPE, _EVEN_LOGIT, _MERGE_CREDIT = 0.7, 2.2, 0.5
+# A logistic regression on `signs`, fitted as in experiments/calibration.py.
+WEIGHTS = np.array([1.95, 2.76, 2.26, -0.81, -0.52, 2.31, -1.42, 1.62, 1.62, -0.79], np.float32)
+# In one round, only merges within this many logits of the best are made.
+_ROUND = 1.5
+_CONTAGION = 0.5
+# Under a told count, the merges expected for each cluster beyond it, for each class, and anyway.
+_PER_EXCESS, _PER_CLASS, _IDLE = 1.2, 0.02, 0.0
+_SURE_EXCESS = 3
+_SINGLES = 4  # The leading fields of a `Summary`, which are about single sets.
 
-sum_rows = jax.jit(matmul)
+
+class Summary(NamedTuple):
+    """Sums over each of g sets of landmarks, and over each pair of sets. They add up in a merge.
+
+    Attributes:
+      size: (g,) landmarks.
+      energy: (g,) their squared lengths.
+      volume: (g,) their degrees in the graph.
+      reach: (g,) their `Space.reach`.
+      products: (g, g) dot products.
+      cut: (g, g) weights of edges.
+      similarity: (g, g) the kernel.
+      said: (g, g) what answers add to the log-odds that two sets are one class.
+      barred: (g, g) standing cannot-links.
+    """
+
+    size: np.ndarray
+    energy: np.ndarray
+    volume: np.ndarray
+    reach: np.ndarray
+    products: np.ndarray
+    cut: np.ndarray
+    similarity: np.ndarray
+    said: np.ndarray
+    barred: np.ndarray
+
+    def merged(self, labels: np.ndarray) -> "Summary":
+        """The summary of the unions that `labels` (g,) name."""
+        add = indicator(labels, labels.max() + 1)
+        singles = add @ np.stack(self[:_SINGLES], axis=1)
+        halves = (add @ np.hstack(self[_SINGLES:])).reshape(-1, len(labels))
+        pairs = (add @ halves.T).reshape(len(singles), len(singles), -1)
+        return Summary(*singles.T, *np.ascontiguousarray(pairs.T))
 
 
-def merge_logits(sums: np.ndarray, sizes: np.ndarray, class_size: float) -> np.ndarray:
-    """(g, g) log-odds, up to a constant, that two clusters are one class.
+class Merge(NamedTuple):
+    """Two sets that the model takes for one class, each named by its leading node.
+
+    Attributes:
+      chance: the probability of that.
+      size: the landmarks of the smaller set.
+    """
+
+    kept: int
+    gone: int
+    chance: float
+    size: float
+
+
+def summarise(space: Space, labels: np.ndarray, count: int) -> Summary:
+    """The summary of the sets that the landmarks' `labels` (m,) name."""
+    add = indicator(labels, count)
+    sums, nothing = add @ space.points, np.zeros((count, count))
+    fields = (
+        add.sum(axis=1) + 1e-6,
+        add @ (space.points**2).sum(axis=1) + 1e-9,
+        add @ space.degrees + 1e-9,
+        add @ space.reach + 1e-9,
+        sums @ sums.T,
+        (add @ space.graph @ add.T).toarray(),
+        add @ (add @ space.similarities).T,
+    )
+    return Summary(*(field.astype(np.float32) for field in (*fields, nothing, nothing)))
+
+
+def signs(summary: Summary) -> Iterator[np.ndarray | float]:
+    """What tells, on any data, whether two sets are one class. Each is (g, g) or a number."""
+
+    def between(values: np.ndarray) -> np.ndarray:
+        roots = np.sqrt(np.maximum(values, 0)) + np.float32(1e-6)
+        return np.outer(roots, roots)
+
+    def oddness(log_sizes: np.ndarray) -> np.ndarray:
+        return np.log1p(((log_sizes - usual) / (2 * variety)) ** 2)
+
+    size, pairs = summary.size, np.outer(summary.size, summary.size)
+    similarity = np.maximum(summary.similarity, 0)
+    yield 1.0
+    # Their likeness under the kernel: against each one's own, and against that of any two items.
+    yield np.log(similarity / between(similarity.diagonal()) + 0.01)
+    yield np.log(np.maximum(similarity / pairs, 1e-3) / (similarity.sum() / pairs.sum() + 1e-9))
+    yield float(np.log(len(size)))
+    # A set that the graph leaves open is often just a blur of two classes.
+    kept = summary.cut.diagonal() / summary.volume
+    yield np.log(1.01 - np.minimum.outer(kept, kept))
+    # Tight clumps are often parts of a class, but not if the gap dwarfs them.
+    energy = summary.energy / size
+    distance = np.maximum(np.add.outer(energy, energy) / 2 - summary.products / pairs, 0) + 1e-4
+    separation = np.log(distance / between(distance.diagonal() + summary.reach / size**2))
+    yield separation
+    yield np.maximum(separation - 2, 0)
+    yield float(np.log(distance.diagonal() @ size / size.sum() + 0.01))
+    # How much their joint size would stand out among the sets' sizes, against their own two.
+    logs = np.log(size + 0.5)
+    usual = np.average(logs, weights=size)
+    variety = np.sqrt(np.average((logs - usual) ** 2, weights=size) + 0.05)
+    yield float(np.log(variety))
+    yield oddness(np.log(np.add.outer(size, size) + 0.5)) - np.add.outer(*[oddness(logs)] * 2)
+
+
+def logits(summary: Summary) -> np.ndarray:
+    """(g, g) the log-odds that two sets are one class, before any shift."""
+    total = summary.said.copy()
+    for weight, sign in zip(WEIGHTS, signs(summary), strict=True):
+        total += weight * sign
+    np.fill_diagonal(total, -np.inf)
+    return total
+
+
+def chances(summary: Summary, shift: float, n_clusters: int | None) -> np.ndarray:
+    """(g, g) the probability that two sets are one class.
+
+    A set that was refused by another is also less likely to be one with that other's likes. A
+    told count limits how many merges can still be due.
+    """
+    direct = special.expit(logits(summary) + np.float32(shift))
+    refused = summary.barred > 0
+    through = refused.astype(np.float32) @ np.log1p(-0.98 * direct)
+    result = direct * np.exp(_CONTAGION * np.where(refused, 0, np.minimum(through, through.T)))
+    if n_clusters:
+        excess, total = max(len(result) - n_clusters, 0), result.sum() / 2 + 1e-9
+        most = _PER_EXCESS * excess + _PER_CLASS * n_clusters + _IDLE
+        # A great excess may be junk, and so does not call for as many merges.
+        scale = np.clip(total, _PER_EXCESS * min(excess, _SURE_EXCESS), most) / total
+        result *= scale / (1 + max(scale - 1, 0) * result)
+    return result
+
+
+def leaders(merges: list[Merge], count: int) -> np.ndarray:
+    """(count,) the node that leads each node's set after some merges."""
+    result = np.arange(count)
+    for merge in merges:
+        result[result == result[merge.gone]] = result[merge.kept]
+    return result
+
+
+def fuse(summary: Summary, rank: np.ndarray, shift: float, n_clusters: int | None) -> list[Merge]:
+    """The merges that are more likely than not, in rounds in which each set is the other's best.
 
     Args:
-      sums: (g, r) the sum of the kernel's low-rank factor over each cluster.
-      sizes: (g,) the clusters' sizes.
-      class_size: the size of a typical class. Two clusters that are each as large seldom merge.
+      summary: of the nodes.
+      rank: (g,) the node of highest rank leads a merged set.
+      shift: is added to the logits.
+      n_clusters: a told count. No fewer sets of two or more are left.
     """
-    totals = sums @ sums.T
-    background = totals.sum() / sizes.sum() ** 2 * np.outer(sizes, sizes)
-    norms = np.sqrt(np.diag(totals)) + 1e-9
-    likeness = np.maximum((totals - background / 2) / np.outer(norms, norms), _LEAST_LIKENESS)
-    joint_size = np.add.outer(sizes, sizes) / class_size
-    return _LIKENESS_WEIGHT * likeness - _SIZE_WEIGHT * np.log(joint_size + 0.3)
-
-
-def merge_chances(
-    logits: np.ndarray, refusals: np.ndarray, error_rate: float, excess: int | None, n_merged: int
-) -> np.ndarray:
-    """(g, g) the probability that two clusters are one class.
-
-    The constant that `logits` leave open is set by the number of merges still due. Where that is
-    unknown, it is set by how many earlier merges were accepted for how many refused.
-
-    Args:
-      logits: (g, g) from `merge_logits`.
-      refusals: (g, g) "different" answers between two clusters, less "same" answers.
-      error_rate: the probability that an answer is wrong.
-      excess: how many more clusters there are than classes, if known.
-      n_merged: how many clusters have been merged away.
-    """
-    upper = np.triu_indices(len(logits), 1)
-    against = refusals * special.logit(error_rate)
-    if excess is None:
-        logits = _OPEN_SLOPE * logits
-        refused = np.append(logits[upper][refusals[upper] > 0], [_EVEN_LOGIT] * 2)
-        offset = _offset(refused, 1 + _MERGE_CREDIT * n_merged, most=0.7)
-    elif excess > 0:
-        offset = _offset((logits + against)[upper], _MERGES_PER_EXCESS * excess, most=0.9)
-    else:
-        offset = _offset(logits[upper], _IDLE_MERGES, most=_IDLE_MERGES)
-    return special.expit(logits + against + offset) * (1 - np.eye(len(logits)))
-
-
-def _offset(logits: np.ndarray, total: float, most: float) -> float:
-    """The constant that makes the probabilities of `logits` sum to `total`, or average `most`."""
-    if not len(logits):
-        return 0.0
-    total = min(total, most * len(logits))
-    low, high = -logits.max() - 30, -logits.min() + 30
-    return optimize.brentq(lambda b: special.expit(logits + b).sum() - total, low, high, xtol=1e-3)
-
-
-def fuse(
-    chances: np.ndarray, apart: np.ndarray, sizes: np.ndarray, count: int | None
-) -> np.ndarray:
-    """(g,) the cluster that each cluster joins, so that `count` are left if `apart` allows it.
-
-    Merges that probably add more right pairs than wrong ones are made first. With no `count`,
-    only those are made.
-    """
-    joined = np.arange(len(sizes))
-    chances, sizes = chances.copy(), sizes.astype(float)
-    barred = apart | np.eye(len(sizes), dtype=bool)
-    for _ in range(len(sizes) - (count or 1)):
-        gain = np.where(barred, -np.inf, (chances - 0.5) * np.outer(sizes, sizes))
-        a, b = np.unravel_index(gain.argmax(), gain.shape)
-        if gain[a, b] == -np.inf or (count is None and gain[a, b] <= 0):
+    heads, merges = np.arange(len(rank)), []
+    rank = np.argsort(np.argsort(rank, kind="stable"))
+    while (room := ((summary.size > 1.5).sum() - n_clusters) if n_clusters else len(heads) - 1) > 0:
+        odds, sets = np.where(summary.barred > 0, -np.inf, logits(summary)), np.arange(len(heads))
+        odds = np.minimum(odds, odds.T)  # Rounding must not hide that two are each other's best.
+        partner, best = odds.argmax(axis=1), odds.max(axis=1)
+        goes = (partner[partner] == sets) & (rank[heads] < rank[heads[partner]])
+        goes &= best > max(-shift, best.max() - _ROUND)
+        goes[np.argsort(np.where(goes, -best, np.inf), kind="stable")[room:]] = False
+        if not goes.any():
             break
-        joined[joined == b] = a
-        chances[a] = chances[:, a] = np.average(chances[[a, b]], axis=0, weights=sizes[[a, b]])
-        barred[a] = barred[:, a] = barred[a] | barred[b]
-        barred[b] = barred[:, b] = True
-        sizes[a] += sizes[b]
-    return joined
+        for at in np.flatnonzero(goes):
+            kept, gone = int(heads[partner[at]]), int(heads[at])
+            size = summary.size[[at, partner[at]]].min()
+            merges.append(Merge(kept, gone, float(special.expit(best[at] + shift)), float(size)))
+        staying, labels = np.unique(np.where(goes, partner, sets), return_inverse=True)
+        summary, heads = summary.merged(labels), heads[staying]
+    return merges

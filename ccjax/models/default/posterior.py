@@ -1,121 +1,351 @@
-"""Gaussian process regression from a few placed items to all representatives."""
+"""Each item's probable kind, given a fit and the answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax.scipy import linalg
+import numpy as np
+from scipy import special
 
-from ccjax.geometry.distances import matmul, squared_distances
+from ccjax.base import blas
+from ccjax.base.caching import cached
+from ccjax.constraints import Log
+from ccjax.geometry.padding import pad, snug_capacity
+from ccjax.models.default import labelling, regression
+from ccjax.models.default.calibration import junk_chances
+from ccjax.models.default.clusters import Clusters
+from ccjax.models.default.evidence import Evidence
+from ccjax.models.default.fit import Fit
+from ccjax.models.default.space import indicator
 
-NOISE = 0.03
-# Clusters are sought among the kernel's strongest directions: one per class, and a few more.
-SPARE_DIRECTIONS = 5
-_CENTROID_WEIGHT = 0.65
-_CENTROID_SOFTNESS = 0.3
-_MEMBER_SOFTNESS = 0.15
-_CANDIDATES = 64
+# A multinomial regression on `Signs`, fitted as in experiments/calibration.py.
+WEIGHTS = np.array([0.67, -0.35, 1.95, -0.44, -0.55, -3.1, -0.46, -1.1, -0.6, 1.1])
+# The noise of an anchor whose cluster is wholly in doubt.
+_DOUBT_NOISE = 1.0
+_MOST_ANCHORS = 1536
+_SWEEPS = 3
+# Junk lies anywhere, so it takes this many such items for their neighbours to follow in full.
+_MUCH_JUNK = 60
+_DEPENDENCE = 0.25
+# Until a refit has learned from questions, few anchors trace a piece, so its members stick to it.
+_LOYALTY = 2.5
+# What a witness is expected to say: it was called because the matter is in doubt.
+_WITNESS_AGREEMENT = 0.8
+_INDIRECT = 0.5
 
 
-class Posterior(NamedTuple):
-    """What the anchors say about every representative.
+class Regressed(NamedTuple):
+    """A regression with its inputs.
 
     Attributes:
-      scores: (M, G) near 1 for a representative's class and near 0 for the others.
-      margin: (M,) the lead of the best class over the next.
-      rows: (A,) the anchors' rows in the kernel.
-      unmix: (A, A) a root of `precision`, with zeros for padding.
-      precision: (A, A) the inverse of the anchors' noisy Gram matrix.
-      coefficients: (A, G) `precision` times the anchors' residuals.
-      territory: (A,) how many representatives follow each anchor.
+      items: (a,) the anchors.
+      chances: (m, 1 + g) each landmark's: of a kind that has no cluster, and of each cluster.
+      left_out: (a, 1 + g) the same for each anchor, had nothing been said about it or its group.
     """
 
-    scores: jax.Array
-    margin: jax.Array
-    rows: jax.Array
-    unmix: jax.Array
-    precision: jax.Array
-    coefficients: jax.Array
-    territory: jax.Array
+    items: np.ndarray
+    anchors: regression.Anchors
+    result: regression.Regression
+    chances: np.ndarray
+    left_out: np.ndarray
 
 
-@jax.jit
-def infer(kernel: jax.Array, factor: jax.Array, rows: jax.Array, targets: jax.Array) -> Posterior:
-    """Regresses the anchors' classes twice: from nothing, then from what centroids predict.
+class Signs(NamedTuple):
+    """What `WEIGHTS` weigh, in their order.
 
-    The first pass knows only the anchors, which are few and mostly borderline. The clusters that
-    it finds have centroids that average over everything, and the second pass corrects those.
-
-    Args:
-      kernel: (M, M).
-      factor: (M, r) its leading directions.
-      rows: (A,) the anchors.
-      targets: (A, G) their shares of each class, summing to one; zero for padding.
+    Attributes:
+      many: multiplies the logarithm of a score, which tells more among many clusters.
+      closeness: (g, m) to each cluster's nearest centroid.
+      factors: three that multiply it.
+      crowding: (g,) the logarithm of each cluster's anchors, which raise its scores everywhere.
+      novelty: (m, 5) signs of a kind that has no cluster. Answers make those rarer.
     """
-    used, present = targets.any(axis=1), targets.any(axis=0)
-    to_anchors, identity = kernel[rows], jnp.eye(len(rows))
-    gram = kernel[rows[:, None], rows] * used * used[:, None] + NOISE * identity
-    unmix = linalg.solve_triangular(jnp.linalg.cholesky(gram), identity, lower=True) * used
-    precision = matmul(unmix.T, unmix)
 
-    def extend(coefficients: jax.Array) -> jax.Array:
-        # The mask keeps XLA from folding the transpose into the product, which slows it tenfold.
-        return jnp.where(present[:, None], matmul(coefficients.T, to_anchors), 0).T
-
-    plain = extend(matmul(precision, targets))
-    prior = _CENTROID_WEIGHT * _by_centroids(factor, plain, present)
-    coefficients = matmul(precision, targets - prior[rows])
-    scores = prior + extend(coefficients)
-
-    both = jnp.where(present, (scores + plain) / 2, 0)
-    runner_up = jnp.where(jnp.arange(len(present)) == both.argmax(axis=1)[:, None], 0, both)
-    margin = both.max(axis=1) - runner_up.max(axis=1)
-    territory = matmul(precision, to_anchors.sum(axis=1))
-    return Posterior(scores, margin, rows, unmix, precision, coefficients, territory)
+    many: float
+    closeness: np.ndarray
+    factors: tuple[float, float, float]
+    crowding: np.ndarray
+    novelty: np.ndarray
 
 
-def _by_centroids(factor: jax.Array, scores: jax.Array, present: jax.Array) -> jax.Array:
-    """(M, G) soft assignment to the centroids of the clusters that `scores` suggest."""
-    embedding = factor * (jnp.arange(factor.shape[1]) < present.sum() + SPARE_DIRECTIONS)
-    norms = jnp.linalg.norm(embedding, axis=1, keepdims=True)
-    embedding /= norms + 1e-12
-    shares = jnp.maximum(scores, 0) + 1e-6
-    members = jax.nn.softmax(
-        shares / shares.sum(axis=1, keepdims=True) / _MEMBER_SOFTNESS, where=present
-    )
-    members *= norms > 1e-6
-    centroids = matmul(members.T, embedding) / (members.sum(axis=0)[:, None] + 1e-12)
-    squared = squared_distances(embedding, centroids)
-    spread = (squared * members).sum() / members.sum() + 1e-6
-    return jax.nn.softmax(-squared / (_CENTROID_SOFTNESS * spread), where=present)
+class Posterior:
+    """A pure function of a fit and a log.
 
+    A must-link group is *tied* if it holds a prototype, and otherwise *loose*. A loose group that
+    is more likely than not of a new kind opens a cluster, after those that the pieces form. Items
+    named as junk form one more. Column 0 of all chances is for a kind that has no cluster, or none.
 
-@jax.jit
-def question_scores(
-    kernel: jax.Array, factor: jax.Array, posterior: Posterior, favour: jax.Array, spread: float
-) -> jax.Array:
-    """(M,) how much placing each representative is expected to improve all the others.
-
-    This is the knowledge gradient: placing one moves each other's margin by an amount that their
-    covariance sets, and that matters where it could change the sign. A cheap guess picks the
-    candidates, which score one more than their gain. The rest keep its order, below one.
-
-    Args:
-      kernel: (M, M).
-      factor: (M, r) its leading directions.
-      posterior: the present beliefs.
-      favour: (M,) multiplies the guess; zero for those not to be asked about.
-      spread: how far a margin may be from its mean, in posterior standard deviations.
+    Attributes:
+      cluster_of: (u,) the cluster that each group is tied to or has opened, or -1.
+      heads: (g,) the group that leads each cluster.
+      junk: (g,) the probability that a cluster's head is of no kind.
+      loose: (l,) the loose groups, those that have opened a cluster included.
+      likelihoods: (l, 1 + g) of the answers about them.
+      loose_chances: (l, 1 + g) their chances, leaving out any cluster that they opened.
+      merge_chances: (g, g) the probability that two clusters are one class.
     """
-    whitened = matmul(posterior.unmix, kernel[posterior.rows])
-    variance = jnp.maximum(jnp.diag(kernel) - (whitened**2).sum(axis=0), 0)
-    doubt = jnp.exp(-(posterior.margin**2) / (2 * spread**2 * variance + 1e-6))
-    guess = favour * (doubt * jnp.sqrt(variance) * jnp.linalg.norm(factor, axis=1) + 1e-20)
-    _, candidates = jax.lax.top_k(guess, _CANDIDATES)
 
-    covariance = kernel[candidates] - matmul(whitened[:, candidates].T, whitened)
-    shift = spread * jnp.abs(covariance) * jax.lax.rsqrt(variance[candidates, None] + NOISE)
-    z = posterior.margin / (shift + 1e-6)
-    # The expected excess of a standard normal over z, relative to that over 0, within 2%.
-    gain = (shift * jnp.exp(-z * (1.25 + 0.35 * z))).sum(axis=1)
-    return (guess / (guess.max() + 1e-30)).at[candidates].set(1 + gain) * (favour > 0)
+    @blas.one_thread()
+    def __init__(self, fit: Fit, log: Log) -> None:
+        self.fit, self.space = fit, fit.space
+        self.evidence = evidence = Evidence(log)
+        strays = np.array([evidence.group(item) for item in log.junk], int)
+        self.clusters = clusters = Clusters(fit, evidence)
+        self.cluster_of = np.full(len(evidence.members), -1)
+        self.cluster_of[clusters.nodes] = clusters.of_node
+        self.heads = clusters.nodes[clusters.leaders]
+        if len(strays := strays[self.cluster_of[strays] < 0]):
+            self.cluster_of[strays], self.heads = len(self.heads), np.r_[self.heads, strays[0]]
+        self.loose = np.flatnonzero(self.cluster_of < 0)
+        self.merge_chances = pad(clusters.chances, len(self.heads), len(self.heads))
+
+        self.junk = np.zeros(len(self.heads), np.float32)
+        self.regressed = self._regress(np.zeros((0, len(self.heads))))
+        self.loose_chances = self._weigh(self._priors())
+        n_before = len(self.heads)
+        if len(self.loose):
+            self.regressed = self._regress(self._open())
+        self.junk = self._junk_chances()
+        self.loose_chances = self._weigh(self._priors())
+        opened = self.loose_chances[np.searchsorted(self.loose, self.heads[n_before:]), 1:]
+        self.merge_chances[n_before:], self.merge_chances[:, n_before:] = opened, opened.T
+        self.merge_chances = np.minimum(self.merge_chances, self.merge_chances.T)
+
+    @cached
+    def group_chances(self) -> np.ndarray:
+        """(u, 1 + g) each group's chances."""
+        chances = np.zeros((len(self.cluster_of), 1 + len(self.heads)), np.float32)
+        chances[self.loose] = self.loose_chances
+        placed = np.flatnonzero(self.cluster_of >= 0)
+        chances[placed] = 0
+        chances[placed, 1 + self.cluster_of[placed]] = 1
+        return chances
+
+    @cached
+    def is_kind(self) -> np.ndarray:
+        """(u,) whether a group cannot be junk, as it has two members or a name."""
+        evidence = self.evidence
+        named = evidence.groups(np.array([i for i, n in evidence.log.labelled.items() if n], int))
+        is_kind = (evidence.sizes > 1) | evidence.is_firm
+        is_kind[named[named >= 0]] = True
+        is_kind[evidence.groups(np.array(evidence.log.junk, int))] = False
+        return is_kind
+
+    @cached
+    def mentioned(self) -> tuple[np.ndarray, np.ndarray]:
+        """The items of all groups, and the group of each."""
+        return self._items_of(np.arange(len(self.cluster_of)))
+
+    @cached
+    def chances(self) -> np.ndarray:
+        """(m, 1 + g) each landmark's chances, given the answers about it."""
+        chances = self._less_junk(self.regressed.chances)
+        items, groups = self.mentioned
+        rows = self.space.row_of[items]
+        chances[rows[rows >= 0]] = self.group_chances[groups[rows >= 0]]
+        return chances
+
+    @cached
+    def sizes(self) -> np.ndarray:
+        """(g,) about how many items each cluster has."""
+        return np.bincount(self.chances.argmax(axis=1), self.space.mass, 1 + len(self.heads))[1:]
+
+    @cached
+    def unseen(self) -> float:
+        """The probability that an item that no answer mentions is of a kind that has no cluster."""
+        is_fresh = self.evidence.groups(self.space.landmarks) < 0
+        return float(
+            self.regressed.chances[:, 0] * is_fresh @ self.space.mass / self.space.mass.sum()
+        )
+
+    @cached
+    def sketch(self) -> labelling.Sketch:
+        return labelling.sketch(self)
+
+    @cached
+    def labels(self) -> np.ndarray:
+        """(n,) each item's likeliest class, or -1."""
+        return labelling.extend(self.fit, self.sketch)
+
+    @cached
+    def prototypes(self) -> list[int]:
+        """An item of each piece, and of each cluster that has been opened."""
+        opened = self.heads[len(self.clusters) :].tolist()
+        return [*self.clusters.prototypes.tolist(), *(self.evidence.members[u][0] for u in opened)]
+
+    def chances_of(self, items: np.ndarray) -> np.ndarray:
+        """(len(items), 1 + g) any items' chances."""
+        chances, groups = self.chances[self.space.rows(items)], self.evidence.groups(items)
+        chances[groups >= 0] = self.group_chances[groups[groups >= 0]]
+        return chances
+
+    def chance_of_same(self, pairs: np.ndarray) -> np.ndarray:
+        """(q,) the probability that the answer about each of `pairs` (q, 2) is "same"."""
+        first, second = (self.chances_of(items)[:, 1:] for items in pairs.T)
+        groups = self.evidence.groups(pairs)
+        is_placed = ((groups >= 0) & (self.cluster_of[groups] >= 0)).all(axis=1)
+        indirect = (first @ self.merge_chances * second).sum(axis=1)
+        chance = (first * second).sum(axis=1) + np.where(is_placed, 1, _INDIRECT) * indirect
+        nodes = self.clusters.nodes
+        merges = {
+            frozenset(nodes[[merge.kept, merge.gone]].tolist()): merge.chance
+            for merge in self.clusters.merges
+        }
+        chance[is_placed] = [
+            merges.get(frozenset(ends), otherwise)
+            for ends, otherwise in zip(groups[is_placed].tolist(), chance[is_placed], strict=True)
+        ]
+        relation = self.evidence.constraints.relation
+        is_implied = np.array([relation(*pair) is not None for pair in pairs.tolist()], bool)
+        chance[is_implied] = chance[is_implied].clip(1 - _WITNESS_AGREEMENT, _WITNESS_AGREEMENT)
+        return chance.astype(float).clip(1e-4, 1 - 1e-4)
+
+    def signs(self, anchors: regression.Anchors) -> Signs:
+        """What tells an item's cluster, besides its scores."""
+        spread, of_piece, count = self.fit.spread, self.clusters.of_piece, len(self.clusters)
+        firsts = np.unique(of_piece, return_index=True)[1]
+        closeness = spread.closeness[firsts]
+        for piece in np.setdiff1d(np.arange(len(of_piece)), firsts).tolist():
+            row = closeness[of_piece[piece]]
+            np.maximum(row, spread.closeness[piece], out=row)
+        many, maturity = np.log(count + 1), np.log(np.sum(anchors.groups >= 0) / len(self.heads))
+        novelty = np.broadcast_arrays(
+            1, np.log(count), maturity, spread.clumping, spread.remoteness
+        )
+        crowding = np.log(np.sum(anchors.targets, axis=0)[: len(self.heads)] + 0.5)
+        return Signs(
+            many, closeness, (1, self.fit.cohesion, many), crowding, np.stack(novelty, axis=1)
+        )
+
+    def _items_of(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The items of some groups, and the place in `groups` of each one's."""
+        members: Sequence[Sequence[int]] = self.evidence.members
+        items = np.array([item for group in groups.tolist() for item in members[group]], int)
+        return items, np.arange(len(groups)).repeat(self.evidence.sizes[groups])
+
+    def _regress(self, guesses: np.ndarray) -> Regressed:
+        """Regresses on the placed groups, and on the loose ones if `guesses` (l, g) are given."""
+        targets = np.zeros((len(self.cluster_of), len(self.heads)), np.float32)
+        targets[self.loose[: len(guesses)]] = guesses
+        is_placed = self.cluster_of >= 0
+        targets[is_placed] = 0
+        targets[is_placed, self.cluster_of[is_placed]] = 1
+        certainty = (targets**2).sum(axis=1)
+
+        # Other items wait for a refit to give them rows, as their nearest may be of another kind.
+        items, groups = self.mentioned
+        is_head = np.isin(np.arange(len(items)), np.searchsorted(groups, self.heads))
+        usable = ((self.space.row_of[items] >= 0) | is_head) & (certainty[groups] > 0)
+        merit = np.where(usable, 4 * is_head + is_placed[groups] + certainty[groups], -1)
+        count = min(usable.sum(), max(_MOST_ANCHORS, 2 * len(self.heads)))
+        chosen = np.sort(np.argsort(-merit, kind="stable")[:count])
+        items, groups = items[chosen], groups[chosen]
+
+        # Both passes get one size, and a loose group is left out as a whole.
+        size = snug_capacity(max(count, min(len(usable), _MOST_ANCHORS)), 128)
+        is_loose = np.isin(groups, self.loose)
+        anchors = regression.Anchors(
+            pad(self.space.rows(items), size),
+            pad(targets[groups], size, snug_capacity(len(self.heads), 32)),
+            pad(regression.NOISE + _DOUBT_NOISE * (1 - certainty[groups]), size),
+            pad(
+                np.where(is_loose, np.searchsorted(groups, groups), np.arange(count)), size, fill=-1
+            ),
+        )
+        result = regression.regress(self.space.kernel, anchors, self._link(anchors))
+        chances = np.asarray(result.chances)[:, : 1 + len(self.heads)]
+        start = len(self.space.kernel)
+        return Regressed(
+            items, anchors, result, chances[: len(self.space)], chances[start:][:count]
+        )
+
+    def _link(self, anchors: regression.Anchors) -> regression.Link:
+        signs, calibration = self.signs(anchors), self.fit.calibration
+        slope, *centroids, crowding = calibration.sharpness * WEIGHTS[:5]
+        novelty = signs.novelty @ (calibration.sharpness * WEIGHTS[5:]) + calibration.novelty
+        closeness = signs.closeness * np.float32(np.dot(centroids, signs.factors))
+        if self.evidence.certain[: self.fit.n_seen].all():
+            members = indicator(self.clusters.of_piece, len(self.clusters))
+            closeness += np.float32(_LOYALTY * self.fit.cohesion**2) * (
+                members @ self.fit.neighbours
+            )
+        offsets = crowding * signs.crowding
+        if junk := self.evidence.log.junk:
+            offsets[self.cluster_of[self.evidence.group(junk[0])]] += np.log(
+                min(len(junk) / _MUCH_JUNK, 1)
+            )
+        width, height = anchors.targets.shape[1], len(self.space.kernel)
+        return regression.Link(
+            np.float32(slope * signs.many),
+            pad(closeness, width, height),
+            pad(offsets.astype(np.float32), width, fill=-np.inf),
+            pad(novelty.astype(np.float32), height),
+        )
+
+    def _priors(self) -> np.ndarray:
+        """(l, 1 + g) the loose groups' chances, from where their members lie."""
+        items, places = self._items_of(self.loose)
+        chances, anchors = self.regressed.chances[self.space.rows(items)], self.regressed.items
+        _, here, there = np.intersect1d(items, anchors, return_indices=True)
+        chances[here] = self.regressed.left_out[there]
+        # Members tend to lie together, so they are not independent witnesses.
+        logs = indicator(places, len(self.loose)) @ np.log(chances + 1e-30)
+        logs /= (self.evidence.sizes[self.loose, None] ** _DEPENDENCE).astype(np.float32)
+        opened = np.flatnonzero(self.cluster_of[self.loose] >= 0)
+        logs[opened, 1 + self.cluster_of[self.loose[opened]]] = -np.inf
+        self.priors = special.softmax(logs, axis=1) if len(logs) else logs
+        return self._less_junk(self.priors)
+
+    def _weigh(self, priors: np.ndarray) -> np.ndarray:
+        """(l, 1 + g) the loose groups' chances, given their answers.
+
+        A refusal by a cluster also counts against that cluster's likes. Refusals among loose groups
+        are weighed by mean field.
+        """
+        evidence, count = self.evidence, len(self.heads)
+        said = evidence.said[self.loose]
+        logs = (said @ indicator(self.cluster_of, count).T).toarray()
+        refused = logs < 0
+        logs += np.where(refused, 0, refused @ np.log1p(-0.99 * self.merge_chances))
+        logs = np.c_[np.zeros(len(logs), np.float32), logs.clip(-60, 20)]
+        is_open = self.cluster_of[self.loose] < 0
+        rivals = (said[:, self.loose] < 0).astype(np.float32) * is_open
+        self.likelihoods, chances = np.exp(logs), np.zeros_like(priors)
+        for sweep in range(1 + _SWEEPS * bool(rivals.count_nonzero())):
+            if sweep:
+                taken = np.log1p((evidence.error_rate - 1) * np.minimum(chances, 1))
+                taken[:, 0] = 0
+                self.likelihoods = np.exp(logs + rivals @ taken)
+            fresh = priors * self.likelihoods.astype(float) + 1e-200
+            chances += (fresh / fresh.sum(axis=1, keepdims=True) - chances) / (1 + (sweep > 1))
+        return chances
+
+    def _open(self) -> np.ndarray:
+        """Opens clusters for loose groups, and returns (l, g) guesses for the others."""
+        evidence, chances = self.evidence, self.loose_chances
+        opens = chances[:, 0] > 0.5
+        # A group that was formed on purpose stays where it lies, or else stands by itself.
+        firm = np.flatnonzero(evidence.is_firm[self.loose])
+        placed = self.cluster_of.copy()
+        merit = evidence.sizes[self.loose[firm]] + self.priors[firm, 1:].max(axis=1)
+        for at in firm[np.argsort(-merit, kind="stable")].tolist():
+            group, cluster = self.loose[at], self.priors[at, 1:].argmax()
+            opens[at] = cluster in placed[evidence.barred[[group]].indices]
+            if not opens[at]:
+                placed[group], chances[at] = cluster, np.arange(chances.shape[1]) == 1 + cluster
+        self.cluster_of[self.loose[opens]] = len(self.heads) + np.arange(opens.sum())
+        self.heads = np.r_[self.heads, self.loose[opens]]
+        self.merge_chances = pad(self.merge_chances, len(self.heads), len(self.heads))
+        return pad(chances[:, 1:], len(chances), len(self.heads))
+
+    def _junk_chances(self) -> np.ndarray:
+        evidence = self.evidence
+        n_kinds = indicator(self.cluster_of, len(self.heads)) @ self.is_kind
+        chances = junk_chances(evidence, self.heads, n_kinds > 0)
+        chances[np.isin(self.heads, evidence.groups(np.array(evidence.log.junk, int)))] = 1
+        return chances
+
+    def _less_junk(self, chances: np.ndarray) -> np.ndarray:
+        """To be like an item of no kind is to be of none."""
+        result = chances * np.r_[np.float32(1), 1 - self.junk]
+        result[:, 0] += chances[:, 1:] @ self.junk
+        return result

@@ -1,141 +1,173 @@
-"""The default selector: the question that is expected to put the most items right."""
+"""Which pair to ask about: the one that is expected to put the most items right."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ccjax import state
-from ccjax.geometry.padding import pad
-from ccjax.models.default.beliefs import Beliefs
-from ccjax.models.default.posterior import question_scores
-from ccjax.models.default.suspects import suspects
+from ccjax.base.caching import cached
+from ccjax.models.default.evidence import MERGE, PLACE, WITNESS
+from ccjax.models.default.gains import Gains, Placements
+from ccjax.models.default.posterior import Posterior
+from ccjax.models.default.witnesses import suspects
+from ccjax.state import Question
 
-# A merge's worth per item at stake, without and with a known count that the clusters do not exceed.
-_OPEN_MERGE_WORTH, _IDLE_MERGE_WORTH = 4.0, 0.75
-# With more clusters than classes some merge is certain, and a small one matters as much as any.
-_DUE_MERGE_WORTH = 20.0
-_LEAST_DOUBT = 0.01
-_SETTLING_ANCHORS = 30
+# An item that was refused teaches more than its own gain shows, as it lies where the model errs.
+_PERSISTENCE = 2.5
+# Below this doubt, what follows from earlier answers is not asked again.
+_LEAST_DOUBT = 0.005
 _MOST_UNSURE = 2
-_PARTNERS = 4
-# Two items share a question only if surprises are rare, each is likely and they are not alike.
-_RARE_SURPRISE, _LIKELY, _ALIKE = 0.25, 0.8, 0.3
-_RECENT_ANSWERS, _SHARING_POOL = 24, 48
+_PARTNERS, _TRIED_CLUSTERS = 3, 3
+_LEADER_BONUS = 0.1
+# Small chances of a merge are too high, as those that were real have been found by then.
+_CAUTION = 1.5
 
 
-class Question(NamedTuple):
-    """Pairs that would settle one matter, and what that is worth: an item in full doubt is 1."""
+class Matter(NamedTuple):
+    """Questions that would each settle one matter, and what that is expected to gain."""
 
-    worth: float
-    pairs: Iterable[tuple[int, int]] = ()
-
-
-def most_useful(beliefs: Beliefs, rng: np.random.Generator) -> Iterator[Any]:
-    """Yields placements of items, merges of clusters and checks of answers, by their worth."""
-    kinds = _unfinished(beliefs), _new_items(beliefs, rng), _merges(beliefs), _checks(beliefs)
-    for question in heapq.merge(*kinds, key=lambda question: -question.worth):
-        yield from question.pairs
+    gain: float
+    questions: Iterable[Question]
 
 
-def _place(beliefs: Beliefs, item: int) -> Iterator[tuple[int, int]]:
-    """Compares an item with its likeliest cluster, and after a "different" with the next."""
-    if beliefs.known[item] < 0 and beliefs.evidence.unsure[item] < _MOST_UNSURE:
-        for cluster in np.argsort(-beliefs.chances_of(np.array([item]))[0]):
-            yield from _across(beliefs, [item], beliefs.members(beliefs.hubs[cluster]))
+class Agenda:
+    """The matters that a posterior leaves open."""
 
+    def __init__(self, posterior: Posterior, rng: np.random.Generator) -> None:
+        self.posterior, self.evidence, self._rng = posterior, posterior.evidence, rng
+        self.gains = Gains(posterior)
 
-def _unfinished(beliefs: Beliefs) -> list[Question]:
-    """Groups that answers mention but do not place; first of all, an item just refused."""
-    constraints, questions = beliefs.constraints, []
-    latest = set(map(constraints.group_of, beliefs.evidence.pairs[-1:].ravel().tolist()))
-    for group, guess in beliefs.guesses.items():
-        worth = (1 - guess.chances.max()) * len(beliefs.members(group))
-        just_refused = group in latest and constraints.rivals(group)
-        questions.append(Question(np.inf if just_refused else worth, _place(beliefs, group)))
-    return sorted(questions, key=lambda question: -question.worth)
+    @cached
+    def placements(self) -> Placements:
+        return self.gains.placements(self._rng)
 
+    def pairs(self) -> Iterator[Matter]:
+        """Placements of items, merges of clusters and witnesses, the best first; then the rest."""
+        kinds = self._placing(), self._confirming(), self._merging(), self._witnessing()
+        yield from heapq.merge(*kinds, key=lambda matter: -matter.gain)
+        order, space = self.posterior.fit.order, self.posterior.space
+        rest = np.r_[space.landmarks[np.argsort(self.gains.best)], order[space.row_of[order] < 0]]
+        for item in map(int, rest):
+            yield Matter(0, self._place(item, len(self.posterior.heads)))
 
-def _new_items(beliefs: Beliefs, rng: np.random.Generator) -> Iterator[Question]:
-    """The representatives by `question_scores`, and then all other items."""
-    yield Question(1)  # No item is worth more, so the rest is computed only when it may win.
-    space = beliefs.space
-    # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
-    favour = rng.uniform(0.3, 1, len(space)).astype(np.float32)
-    favour[beliefs.anchors] = favour[space.rows(list(beliefs.evidence.unsure))] = 0
-    # Margins are least to be trusted while few items are placed, and with few classes.
-    spread = 0.5 + len(beliefs.hubs) ** -0.5 / (1 + len(beliefs.anchors) / _SETTLING_ANCHORS)
-    scores = question_scores(
-        space.kernel, space.factor, beliefs.posterior, pad(favour, len(space.kernel)), spread
-    )
-    order = np.argsort(-np.asarray(scores)[: len(space)], kind="stable")
-    doubt = float(1 - beliefs.chances[order[:8]].max(axis=1).mean())
-    if beliefs.evidence.surprise_rate(_RECENT_ANSWERS) < _RARE_SURPRISE:
-        yield Question(doubt, _two_at_once(beliefs, order[favour[order] > 0]))
-    for row in order:
-        yield Question(doubt * (favour[row] > 0), _place(beliefs, int(space.items[row])))
-    for item in beliefs.fit.order[space.row_of[beliefs.fit.order] < 0]:
-        yield Question(0, _place(beliefs, int(item)))
+    def partners(self, group: int) -> list[int]:
+        """The members that answers vouch for most."""
+        return self._most_trusted(self.evidence.members[group])
 
+    def nearest_group(self, item: int, cluster: int) -> int:
+        """The group of a cluster that holds the anchor most like an item."""
+        posterior, space = self.posterior, self.posterior.space
+        groups = np.flatnonzero(posterior.cluster_of == cluster)
+        if len(groups) == 1:
+            return int(groups[0])
+        likeness = space.similarities[space.rows([item])[0]]
+        merit = [likeness[space.rows(self.evidence.members[group])].max() for group in groups]
+        return int(groups[np.argmax(merit + _LEADER_BONUS * (groups == posterior.heads[cluster]))])
 
-def _two_at_once(beliefs: Beliefs, rows: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Compares two items that are probably in the right cluster: one "same" vouches for both."""
-    if not len(rows) or beliefs.chances[rows[0]].max() < _LIKELY:
-        return
-    first, others = rows[0], rows[1:_SHARING_POOL]
-    fits = beliefs.likeliest[others] == beliefs.likeliest[first]
-    fits &= beliefs.chances[others].max(axis=1) >= _LIKELY
-    fits &= np.asarray(beliefs.space.kernel)[first, others] < _ALIKE
-    for other in others[fits][:1]:
-        yield int(beliefs.space.items[first]), int(beliefs.space.items[other])
+    def _placing(self) -> list[Matter]:
+        posterior, found, matters = self.posterior, self.placements, []
+        gains = found.gains * np.where(found.is_loose, _PERSISTENCE, 1)
+        for item, chances, gain in zip(found.items.tolist(), found.chances, gains, strict=True):
+            group = self.evidence.groups(np.array(item))
+            if group >= 0 and (opened := posterior.cluster_of[group]) >= 0:
+                asked, stake = chances[1:].max(), self.gains.of_set(posterior.sizes[opened])
+                gain = posterior.fit.settings.merge_weight * asked * (1 - asked) * stake
+            matters.append(Matter(float(gain), self._place(item, _TRIED_CLUSTERS)))
+        return _ranked(matters)
 
+    def _place(self, item: int, n_tried: int) -> Iterator[Question]:
+        """Compares an item with its likeliest clusters."""
+        posterior, evidence = self.posterior, self.evidence
+        group, chances = (
+            int(evidence.groups(np.array(item))),
+            posterior.chances_of(np.array([item]))[0],
+        )
+        if evidence.unsure[item] >= _MOST_UNSURE or (group >= 0 and group not in posterior.loose):
+            return
+        if group >= 0:
+            chances = posterior.loose_chances[np.searchsorted(posterior.loose, group)]
+        chances = chances[1:]
+        these = self.partners(group) if group >= 0 else [item]
+        merit = chances + (chances @ posterior.merge_chances) / 4 * (chances > _LEAST_DOUBT)
+        for cluster in np.argsort(-merit, kind="stable")[:n_tried].tolist():
+            other = self.nearest_group(item, cluster)
+            if other == group or posterior.junk[cluster] == 1:
+                continue
+            if group < 0 or not evidence.barred[group, other]:
+                yield from _across(these, self.partners(other), PLACE)
+            elif chances[cluster] > _LEAST_DOUBT:
+                yield from _across(these, [*self.partners(other), *self._typical(other)], WITNESS)
 
-def _merges(beliefs: Beliefs) -> Iterator[Question]:
-    """Compares two clusters that may be one class."""
-    k, hubs = beliefs.constraints.n_clusters, beliefs.hubs
-    a, b = np.triu_indices(len(hubs), 1)
-    chances = beliefs.merge_chances[a, b]
-    if k and len(hubs) > k:
-        worths = _DUE_MERGE_WORTH * chances
-    else:
-        stakes = _in_items(beliefs, np.minimum(beliefs.sizes[a], beliefs.sizes[b]))
-        worths = (_IDLE_MERGE_WORTH if k else _OPEN_MERGE_WORTH) * chances * stakes
-    for pair in np.lexsort((-chances, -worths)):
-        first, second = hubs[a[pair]], hubs[b[pair]]
-        if beliefs.constraints.relation(first, second) is None or chances[pair] > _LEAST_DOUBT:
-            yield Question(
-                worths[pair], _across(beliefs, beliefs.members(first), beliefs.members(second))
+    def _confirming(self) -> list[Matter]:
+        """Tests the merges that the model has made by itself."""
+        clusters, space = self.posterior.clusters, self.posterior.space
+        matters = []
+        for merge in clusters.merges:
+            stake = self.gains.of_set(merge.size * space.mass.mean())
+            gain = self.posterior.fit.settings.merge_weight * (1 - merge.chance) * stake
+            matters.append(
+                Matter(float(gain), self._compare(*clusters.nodes[[merge.kept, merge.gone]]))
             )
+        return _ranked(matters)
+
+    def _merging(self) -> Iterator[Matter]:
+        """Compares two clusters that may be one class."""
+        posterior = self.posterior
+        a, b = np.triu_indices(len(posterior.clusters), 1)
+        chances = posterior.merge_chances[a, b]
+        stakes = self.gains.of_set(np.minimum(posterior.sizes[a], posterior.sizes[b]))
+        gains = posterior.fit.settings.merge_weight * chances**_CAUTION * stakes
+        gains[(posterior.clusters.summary.barred[a, b] > 0) & (chances < _LEAST_DOUBT)] = -1
+        for at in np.argsort(-gains, kind="stable")[: (gains >= 0).sum()]:
+            yield Matter(gains[at], self._compare(*posterior.heads[[a[at], b[at]]]))
+
+    def _compare(self, first: int, second: int) -> Iterator[Question]:
+        """Two groups. If all their members have met, either first gains a typical item."""
+        these, those = self.partners(first), self.partners(second)
+        yield from _across(these, those, WITNESS if self.evidence.barred[first, second] else MERGE)
+        yield from _across(self._typical(first), these, PLACE)
+        yield from _across(self._typical(second), those, PLACE)
+
+    def _witnessing(self) -> list[Matter]:
+        if not (weight := self.posterior.fit.settings.witness_weight):
+            return []
+        return _ranked(
+            Matter(weight * doubt * float(self.gains.of_set(stake)), self._witness(items, group))
+            for items, group, doubt, stake in suspects(self.posterior, _LEAST_DOUBT / 5)
+        )
+
+    def _witness(self, items: Sequence[int], group: int) -> Iterator[Question]:
+        """Compares a branch with more of its group, or else first finds it a fellow that can be."""
+        others = self._most_trusted(set(self.evidence.members[group]).difference(items))
+        yield from _across(items[:_PARTNERS], others, WITNESS)
+        if items[0] in self.posterior.prototypes:
+            yield from _across(self._typical(group, near=items[0]), items[:1], PLACE)
+
+    def _typical(self, group: int, near: int | None = None) -> list[int]:
+        """The surest item that follows a group and that no answer mentions, if there is one."""
+        posterior, space = self.posterior, self.posterior.space
+        sure = posterior.chances[:, 1:] @ posterior.group_chances[group, 1:] * self.gains.is_fresh
+        row = space.rows([self.partners(group)[0] if near is None else near])[0]
+        best = (sure * space.similarities[row] * (sure > 0.5)).argmax()
+        return [int(space.landmarks[best])] if sure[best] > 0.5 else []
+
+    def _most_trusted(self, items: Iterable[int]) -> list[int]:
+        evidence, prototypes = self.evidence, self._prototypes
+
+        def trust(item: int) -> float:
+            return evidence.support[item] + (item in prototypes) - evidence.unsure[item]
+
+        return heapq.nlargest(_PARTNERS, sorted(items), key=trust)
+
+    @cached
+    def _prototypes(self) -> set[int]:
+        return set(self.posterior.prototypes)
 
 
-def _checks(beliefs: Beliefs) -> list[Question]:
-    """Compares items that may be misplaced with further members of their likeliest cluster."""
-    questions = []
-    for suspect in suspects(beliefs, _LEAST_DOUBT):
-        members = beliefs.members(beliefs.hubs[suspect.chances.argmax()])
-        partners = list(set(members).difference(suspect.items))
-        worth = suspect.doubt * float(_in_items(beliefs, suspect.stake))
-        questions.append(Question(worth, _across(beliefs, suspect.items, partners)))
-    return sorted(questions, key=lambda question: -question.worth)
+def _across(these: Sequence[int], those: Sequence[int], purpose: str) -> Iterator[Question]:
+    return (Question(i, (j,), purpose) for i in these for j in those)
 
 
-def _in_items(beliefs: Beliefs, count: np.ndarray | float) -> np.ndarray:
-    """A number of representatives, as a multiple of those that one placed item decides."""
-    return np.maximum(count * len(beliefs.anchors) / len(beliefs.space), 1)
-
-
-def _across(beliefs: Beliefs, these: Sequence[int], those: Sequence[int]) -> Iterator[Any]:
-    """Pairs across two groups, starting with the members that answers vouch for most."""
-    evidence = beliefs.evidence
-
-    def trust(item: int) -> float:
-        return evidence.support.get(item, 0) + (item in beliefs.hubs) - evidence.unsure[item]
-
-    for i in heapq.nlargest(_PARTNERS, these, key=trust):
-        for j in heapq.nlargest(_PARTNERS, those, key=trust):
-            yield (
-                (i, j)
-                if beliefs.constraints.relation(i, j) is None
-                else state.Question(i, (j,), "check")
-            )
+def _ranked(matters: Iterable[Matter]) -> list[Matter]:
+    return sorted(matters, key=lambda matter: -matter.gain)

@@ -1,4 +1,4 @@
-"""The similarities that beliefs rest on, kept for a bounded number of representative items."""
+"""The landmarks, their similarities, and how every other item borrows from them."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,19 +12,20 @@ from ccjax.base import blas, progress
 from ccjax.base.caching import cached
 from ccjax.geometry import similarity
 from ccjax.geometry.kriging import interpolation
+from ccjax.geometry.landmarks import closest
 from ccjax.geometry.metric import discriminant
 from ccjax.geometry.padding import capacity, pad
-from ccjax.geometry.projection import Projection, fit_projection
+from ccjax.geometry.projection import Projection
+from ccjax.models.default.settings import Settings
 
-MOST_REPRESENTATIVES = 3328
 _ROW_STEP = 256
-_LEARNED_SHARE = 0.78
 _STAND_INS = 7
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 8192
+_MOST_COUNTED = 16384
 
 
 class StandIns(NamedTuple):
-    """For each of n items, the (n, s) rows of representatives, the nearest first, and weights."""
+    """The (n, s) rows of those that speak for each of n items, nearest first, and weights."""
 
     rows: np.ndarray
     weights: np.ndarray
@@ -32,154 +33,173 @@ class StandIns(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Space:
-    """Representatives and their similarities. Every other item borrows from its nearest ones.
+    """Landmarks and their similarities.
 
     Attributes:
       features: (n, d) the features of all items.
-      items: (m,) the representatives, in random order. No two are identical.
-      row_of: (n,) the row of `items` that each item is, or is identical to; -1 if there is none.
-      projection: from features to points, before any learned metric.
-      metric: (e, e) the learned linear metric on those points.
-      graph: the neighbour graph under that metric.
+      landmarks: (m,) distinct items, in random order.
+      row_of: (n,) the row of `landmarks` that each item is, or is identical to; -1 if none.
+      mass: (m,) how many items each landmark stands for.
+      projection: from features to points.
+      metric: (e, f) the learned linear metric on those points, if any.
+      graph: (m, m) the neighbour graph under that metric, with a mean degree of one.
       plain_kernel: (M, M) similarities without the metric, padded with zeros.
       kernel: (M, M) the similarities in use.
-      factor: (M, r) a low-rank factor of `kernel`, strongest direction first.
     """
 
     features: np.ndarray
-    items: np.ndarray
+    landmarks: np.ndarray
     row_of: np.ndarray
+    mass: np.ndarray
     projection: Projection
-    metric: np.ndarray
+    metric: np.ndarray | None
     graph: sparse.csr_array
     plain_kernel: jax.Array
     kernel: jax.Array
-    factor: jax.Array
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.landmarks)
 
     def embed(self, features: np.ndarray) -> np.ndarray:
-        """(n, e) where rows of features lie under the learned metric."""
+        """(n, f) where rows of features lie under the learned metric."""
+        if self.metric is None:
+            return self.projection.plain(features)
         return self.projection(features) @ self.metric
 
+    @cached
+    def points(self) -> np.ndarray:
+        """(m, f) the landmarks, centred and with a mean squared length of one."""
+        points = self._located - self._located.mean(axis=0)
+        return points / np.float32(np.sqrt((points**2).sum(axis=1).mean()) + 1e-12)
+
+    @cached
+    def similarities(self) -> np.ndarray:
+        """(m, m) the kernel, on the host."""
+        return np.asarray(self.kernel)[: len(self), : len(self)]
+
+    @cached
+    def density(self) -> np.ndarray:
+        """(m,) each landmark's summed similarities, over the mean of those."""
+        sums = self.similarities.sum(axis=1)
+        return sums / sums.mean()
+
+    @cached
+    def lengths(self) -> sparse.csr_array:
+        """(m, m) half the squared length of each edge of the graph."""
+        edges = self.graph.tocoo()
+        halves = ((self.points[edges.row] - self.points[edges.col]) ** 2).sum(axis=1) / 2
+        return sparse.csr_array((halves, self.graph.indices, self.graph.indptr), edges.shape)
+
+    @cached
+    def degrees(self) -> np.ndarray:
+        return self.graph.sum(axis=1) + 1e-9
+
+    @cached
+    def reach(self) -> np.ndarray:
+        """(m,) the weighted mean of `lengths` at each landmark."""
+        return (self.graph * self.lengths).sum(axis=1) / self.degrees + 1e-4
+
+    @cached
+    def gaps(self) -> np.ndarray:
+        """(m,) the least of `lengths` at each landmark."""
+        gaps = np.ones(len(self))
+        np.minimum.at(gaps, self.lengths.indices, self.lengths.data)
+        return gaps + 1e-4
+
     def rows(self, items: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The row of each item's nearest representative."""
+        """The row of each item's nearest landmark."""
         items = np.asarray(items, int)
         if len(unknown := items[self._nearest_row[items] < 0]):
-            self._nearest_row[unknown] = self.stand_ins(self.features, unknown).rows[:, 0]
+            # Blocks of one size, so that an item's row does not depend on who is looked up with it.
+            found = self.stand_ins(self.features, unknown, self._located, _SMALL_BLOCK)
+            self._nearest_row[unknown] = found.rows[:, 0]
         return self._nearest_row[items]
 
     @blas.one_thread()
-    def stand_ins(self, features: np.ndarray, which: np.ndarray) -> StandIns:
-        """The representatives that speak for `features[which]`, found a block at a time."""
-        shape = len(which), min(_STAND_INS, len(self))
+    def stand_ins(
+        self, features: np.ndarray, which: np.ndarray, voters: np.ndarray, step: int = 0
+    ) -> StandIns:
+        """The embedded `voters` (v, f) that speak for `features[which]`, a block at a time."""
+        shape = len(which), min(_STAND_INS, len(voters))
         rows, weights = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        step = _SMALL_BLOCK if len(which) <= 16 * _SMALL_BLOCK else _LARGE_BLOCK
+        step = step or (_SMALL_BLOCK if len(which) <= 16 * _SMALL_BLOCK else _LARGE_BLOCK)
         for start in progress.bar("Placing", range(0, len(which), step), unit="block"):
-            block = self.embed(features[which[start : start + step]])
-            found = interpolation(pad(block, step), self._points, shape[1])
+            block = features[which[start : start + step]]
+            found = interpolation(self.embed(pad(block, step, fill=block[0])), voters, shape[1])
             here = slice(start, start + step)
             rows[here], weights[here] = (np.asarray(array)[: len(block)] for array in found)
         return StandIns(rows, weights)
 
     @cached
-    def outsiders(self) -> tuple[np.ndarray, StandIns]:
-        """The items that have no row, and their stand-ins."""
-        items = np.flatnonzero(self.row_of < 0)
-        return items, self.stand_ins(self.features, items)
-
-    @cached
-    def _points(self) -> np.ndarray:
-        return self.embed(self.features[self.items])
+    def _located(self) -> np.ndarray:
+        return self.embed(self.features[self.landmarks])
 
     @cached
     def _nearest_row(self) -> np.ndarray:
         return self.row_of.copy()  # Filled in as items are looked up.
 
 
-def support(
-    stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray, proposed: np.ndarray
-) -> np.ndarray:
-    """(n,) how far stand-ins with `labels` (m,), each so `sure`, back the `proposed` (n,)."""
-    rows, weights = stand_ins
-    return (weights * sure[rows] * (labels[rows] == proposed[:, None])).sum(axis=1)
-
-
-def vote(
-    stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The label (n,) with the most `support`, and that support."""
-    candidates = labels[stand_ins.rows]
-    backing = np.stack([support(stand_ins, labels, sure, column) for column in candidates.T])
-    return candidates[np.arange(len(candidates)), backing.argmax(axis=0)], backing.max(axis=0)
-
-
-def choose_representatives(order: np.ndarray, wanted: Sequence[int] | np.ndarray) -> np.ndarray:
-    """The first items of `order`, with room made for those `wanted`, up to half of all places."""
-    is_wanted = np.isin(order, wanted)
-    is_wanted &= is_wanted.cumsum() <= MOST_REPRESENTATIVES // 2
-    fills = (~is_wanted).cumsum() <= MOST_REPRESENTATIVES - is_wanted.sum()
-    return order[is_wanted | fills]
-
-
-def build(features: np.ndarray, items: np.ndarray, original: np.ndarray, rank: int) -> Space:
-    """The space of the representatives `items`, with no metric learned.
-
-    Args:
-      features: (n, d).
-      items: (m,) distinct rows of `features`, in random order.
-      original: (n,) the first item identical to each item.
-      rank: at least this many directions are kept in the low-rank factor.
-    """
+def build(
+    features: np.ndarray,
+    projection: Projection,
+    landmarks: np.ndarray,
+    original: np.ndarray,
+    settings: Settings,
+) -> Space:
+    """The space of some landmarks, with no metric. `original` (n,) is each item's first copy."""
     row_of = np.full(len(features), -1)
-    row_of[items] = np.arange(len(items))
-    projection = fit_projection(features[items])
-    points = _padded(projection(features[items]))
-    distances = similarity.relative_distances(points, len(items), projection.keeps_columns)
-    graph = similarity.neighbour_graph(distances)
-    kernel = similarity.kernel(distances, graph, projection.keeps_columns)
-    metric = np.eye(projection.basis.shape[1], points.shape[1], dtype=np.float32)
-    factor = _factor(kernel, rank)
-    return Space(
-        features, items, row_of[original], projection, metric, graph, kernel, kernel, factor
-    )
+    row_of[landmarks] = np.arange(len(landmarks))
+    row_of = row_of[original]
+    points = projection.plain(features[landmarks])
+    mass = np.bincount(row_of[row_of >= 0], minlength=len(landmarks)).astype(float)
+    if len(others := np.flatnonzero(row_of < 0)):
+        sample = others[:: 1 + len(others) // _MOST_COUNTED]
+        nearest = closest(projection.plain(features[sample]), points)[1]
+        mass += np.bincount(nearest, minlength=len(landmarks)) * len(others) / len(sample)
+    graph, kernel = _similarities(points, settings, projection.keeps_columns)
+    return Space(features, landmarks, row_of, mass, projection, None, graph, kernel, kernel)
 
 
-def learn_metric(space: Space, classes: np.ndarray, trust: np.ndarray, rank: int) -> Space:
-    """The same representatives, under the metric that best separates their `classes` (m,)."""
-    plain = space.projection(space.features[space.items])
+def best_metric(space: Space, classes: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """(e, f) the metric that best separates the landmarks' `classes` (m,), each so far trusted."""
+    plain = space.projection(space.features[space.landmarks])
     points = _padded(plain)
     members = sparse.csr_array((trust, (classes, np.arange(len(space)))))
     means = members @ points[: len(space)] / (members.sum(axis=1)[:, None] + 1e-12)
     class_means, weights = (pad(a.astype(np.float32), len(points)) for a in (means[classes], trust))
-    metric = np.asarray(discriminant(points, class_means, weights, space.projection.keeps_columns))
-    return with_metric(space, metric[: plain.shape[1]], rank)
+    metric = discriminant(points, class_means, weights, space.projection.keeps_columns)
+    return np.asarray(metric)[: plain.shape[1]]
 
 
-def with_metric(space: Space, metric: np.ndarray, rank: int) -> Space:
-    """The same representatives, under a metric that was learned."""
-    points = _padded(space.projection(space.features[space.items]))
-    distances = similarity.relative_distances(points @ pad(metric, points.shape[1]), len(space))
+def with_metric(space: Space, metric: np.ndarray, settings: Settings) -> Space:
+    """The same landmarks under a metric."""
+    points = space.projection(space.features[space.landmarks]) @ metric
+    graph, learned = _similarities(points, settings, city_block=False)
+    kernel = _mix(learned, space.plain_kernel, settings.learned_share)
+    return dataclasses.replace(space, metric=metric, graph=graph, kernel=kernel)
+
+
+def indicator(labels: np.ndarray, count: int) -> sparse.csc_array:
+    """(count, len(labels)) ones where a column has the row's label. Negative labels have none."""
+    rows, starts = labels[labels >= 0], np.concatenate([[0], np.cumsum(labels >= 0)])
+    return sparse.csc_array((np.ones(len(rows), np.float32), rows, starts), (count, len(labels)))
+
+
+def _similarities(
+    points: np.ndarray, settings: Settings, city_block: bool
+) -> tuple[sparse.csr_array, jax.Array]:
+    count = len(points)
+    distances = similarity.relative_distances(_padded(points), count, city_block)
     graph = similarity.neighbour_graph(distances)
-    kernel = _mix(similarity.kernel(distances, graph), space.plain_kernel)
-    return dataclasses.replace(
-        space,
-        metric=metric,
-        graph=graph,
-        kernel=kernel,
-        factor=_factor(kernel, rank),
-    )
+    kernel = similarity.kernel(distances, graph, settings.graph_share, city_block)
+    graph = graph[:count, :count] * (count / (graph.sum() or 1))
+    # While the caller still keeps LAPACK to one thread.
+    return graph.astype(np.float32), kernel.block_until_ready()
 
 
 @jax.jit
-def _mix(learned: jax.Array, plain: jax.Array) -> jax.Array:
-    return _LEARNED_SHARE * learned + (1 - _LEARNED_SHARE) * plain
-
-
-def _factor(kernel: jax.Array, rank: int) -> jax.Array:
-    factor = similarity.leading_factor(kernel, min(capacity(rank, 64), len(kernel)))
-    return factor.block_until_ready()  # While the caller still keeps LAPACK to one thread.
+def _mix(learned: jax.Array, plain: jax.Array, share: float) -> jax.Array:
+    return share * learned + (1 - share) * plain
 
 
 def _padded(points: np.ndarray) -> np.ndarray:

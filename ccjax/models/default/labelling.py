@@ -1,0 +1,179 @@
+"""From chances to labels: for the landmarks and the answered items first, and then for all."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ccjax.models.default.fit import Fit
+from ccjax.models.default.space import StandIns
+
+if TYPE_CHECKING:
+    from ccjax.models.default.posterior import Posterior
+
+# Clusters of one are junk if they outnumber those of two and three by more than a long tail would.
+_MOST_LONE = 3
+_FEW = 2.5
+# Past a told count, a cluster this small a part of the mean, and this unlike others, is of no kind.
+_SMALL, _UNLIKE = 0.25, 0.1
+
+
+class Sketch(NamedTuple):
+    """The labels of the landmarks and of the items that answers mention.
+
+    Attributes:
+      items: (s,) ascending.
+      labels: (s,) their classes, or -1.
+      chances: (s,) the model's probability of each label, before it is calibrated.
+      weights: (s,) that of its cluster alone, which is what its vote counts.
+      is_answered: (s,) whether an answer has tied the item to its cluster.
+      is_mentioned: (s,) whether its label holds for it alone, and not for its copies too.
+    """
+
+    items: np.ndarray
+    labels: np.ndarray
+    chances: np.ndarray
+    weights: np.ndarray
+    is_answered: np.ndarray
+    is_mentioned: np.ndarray
+
+    def find(self, items: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.items, items)
+
+
+def sketch(posterior: "Posterior") -> Sketch:
+    """Labels that honour the standing answers, and a told count if those allow it."""
+    space, evidence, count = posterior.space, posterior.evidence, len(posterior.heads)
+    mentioned, groups = posterior.mentioned
+    items = np.union1d(space.landmarks, mentioned)
+    rows, places = np.searchsorted(items, space.landmarks), np.searchsorted(items, mentioned)
+    labels, chances = np.empty(len(items), int), np.empty(len(items))
+
+    junk = posterior.regressed.chances[:, 1:] @ posterior.junk
+    labels[rows], chances[rows] = _decide(posterior.chances, junk, count)
+    piece_of, clusters = posterior.fit.pieces.of_landmark, posterior.clusters
+    at_home = (piece_of >= 0) & (clusters.of_piece[piece_of] == labels[rows])
+    chances[rows] *= np.where(at_home, clusters.attachment[clusters.node_of[piece_of]], 1)
+    by_group, sure = _decide_groups(posterior, count + len(space))
+    labels[places], chances[places] = by_group[groups], sure[groups]
+
+    weights = chances.copy()
+    # Of two clusters that are one class, only the larger counts as right.
+    sizes = posterior.sizes
+    is_main = 1 / (1 + (posterior.merge_chances * (sizes > sizes[:, None])).sum(axis=1))
+    in_cluster = (labels >= 0) & (labels < count)
+    chances[in_cluster] *= is_main[labels[in_cluster]]
+    is_junk = np.isin(labels, np.flatnonzero(posterior.junk > 0.5))
+    labels[is_junk], chances[is_junk] = -1, posterior.junk[labels[is_junk]]
+
+    mass, is_kind = np.ones(len(items)), np.zeros(len(items), bool)
+    mass[rows], is_kind[places] = space.mass, posterior.is_kind[groups]
+    labels = _without_strays(labels, mass, is_kind)
+    if evidence.log.n_clusters:
+        labels = _bounded(posterior, labels, mass * chances, is_kind, evidence.log.n_clusters)
+    is_answered, is_mentioned = np.zeros((2, len(items)), bool)
+    is_answered[places] = (posterior.cluster_of[groups] >= 0) & posterior.is_kind[groups]
+    is_mentioned[places] = np.isin(mentioned, evidence.pairs)
+    return Sketch(items, labels, chances, weights, is_answered, is_mentioned)
+
+
+def extend(fit: Fit, sketch: Sketch) -> np.ndarray:
+    """(n,) the labels of all items."""
+    labels = sketch.labels[sketch.find(fit.space.landmarks)][fit.space.row_of]
+    others, stand_ins = fit.electorate
+    voters = sketch.find(fit.voters)
+    labels[others] = vote(stand_ins, sketch.labels[voters], sketch.weights[voters])
+    labels[sketch.items[sketch.is_mentioned]] = sketch.labels[sketch.is_mentioned]
+    return labels
+
+
+def support(
+    stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray, proposed: np.ndarray
+) -> np.ndarray:
+    """(n,) how far stand-ins with `labels` (v,), each so `sure`, back the `proposed` (n,)."""
+    agrees = labels[stand_ins.rows] == proposed[:, None]
+    return (stand_ins.weights * sure[stand_ins.rows] * agrees).sum(axis=1)
+
+
+def vote(stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """(n,) the labels with the most `support`."""
+    candidates = labels[stand_ins.rows]
+    backing = np.stack([support(stand_ins, labels, sure, column) for column in candidates.T])
+    return candidates[np.arange(len(candidates)), backing.argmax(axis=0)]
+
+
+def _decide(chances: np.ndarray, junk: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cluster, -1, or a number of its own from `first` on; and the chance of that."""
+    rows, labels = np.arange(len(chances)), chances[:, 1:].argmax(axis=1)
+    best = chances[rows, 1 + labels]
+    # An item of a new kind is right by itself only if it has no fellows, or is junk.
+    # There are hardly more kinds of one than there are clusters.
+    share = min(0.5, chances.shape[1] / (chances[:, 0].sum() + 1e-9))
+    alone = junk + share * np.maximum(chances[:, 0] - junk, 0)
+    is_alone = (alone > best) & (chances[:, 0] > 0.5)
+    labels = np.where(is_alone, np.where(junk > 0.5, -1, first + rows), labels)
+    return labels, np.where(is_alone, alone, best)
+
+
+def _decide_groups(posterior: "Posterior", first: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same for the groups. Where two rivals would share a cluster, the less sure gives way."""
+    chances, barred = posterior.group_chances, posterior.evidence.barred
+    is_loose = posterior.cluster_of < 0
+    # What has a fellow is of some kind, and so cannot follow a cluster into junk.
+    closed = np.r_[False, posterior.junk > 0.5] & (posterior.is_kind & is_loose)[:, None]
+    chances = np.where(closed, 0, chances)
+    labels, sure = _decide(chances, np.zeros(len(chances)), first)
+    a, b = barred.nonzero()
+    clashing = np.unique(a[(labels[a] == labels[b]) & is_loose[a]])
+    labels[clashing] = first + clashing
+    for group in clashing[np.argsort(-sure[clashing], kind="stable")].tolist():
+        taken = labels[barred.indices[barred.indptr[group] : barred.indptr[group + 1]]]
+        is_free = ~np.isin(np.arange(len(posterior.heads)), taken) & ~closed[group, 1:]
+        if is_free.any():
+            labels[group] = np.where(is_free, chances[group, 1:], -1).argmax()
+            sure[group] = chances[group, 1 + labels[group]]
+    sure[posterior.clusters.nodes] *= posterior.clusters.attachment
+    return labels, sure
+
+
+def _without_strays(labels: np.ndarray, mass: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
+    """Gives -1 to the clusters of one, if they are too many to be rare kinds."""
+    names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    is_lone = (counts == 1) & (np.bincount(index, mass) < _FEW) & (np.bincount(index, is_kind) == 0)
+    n_small = np.sum((names >= 0) & np.isin(counts, (2, 3)))
+    is_junk = is_lone.sum() > _MOST_LONE * (n_small + 1) and not is_lone.all()
+    return np.where(is_lone[index] & is_junk, -1, labels)
+
+
+def _bounded(
+    posterior: "Posterior", labels: np.ndarray, worth: np.ndarray, is_kind: np.ndarray, most: int
+) -> np.ndarray:
+    """Keeps the `most` worthy clusters. Each other joins its likeliest, or is of no kind."""
+    names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if (names >= 0).sum() <= most:
+        return labels
+    count, n_linked = len(posterior.heads), np.bincount(index, is_kind)
+    merit = np.where(
+        names < 0, -1, np.bincount(index, worth) * (1 + (n_linked > 0)) + 1e-9 * counts
+    )
+    is_kept = np.argsort(np.argsort(-merit, kind="stable")) < most
+    chances = np.zeros((len(names), len(names)))
+    is_cluster = (names >= 0) & (names < count)
+    both = np.ix_(is_cluster, is_cluster)
+    chances[both] = posterior.merge_chances[np.ix_(names[is_cluster], names[is_cluster])]
+    items = np.union1d(posterior.space.landmarks, posterior.mentioned[0])
+    evidence = posterior.evidence
+    a, b = index[np.searchsorted(items, evidence.pairs[evidence.stands & ~evidence.same])].T
+    clashes = np.zeros_like(chances)
+    np.add.at(clashes, (np.r_[a, b], np.r_[b, a]), 1)
+    result = names.copy()
+    for at in np.argsort(-merit, kind="stable")[most : (names >= 0).sum()].tolist():
+        into = np.where(is_kept, chances[at] - clashes[at], -np.inf).argmax()
+        is_unlike = chances[at, into] < _UNLIKE and not n_linked[at]
+        # To make room for a few items, many that answers have placed would have to move.
+        is_shut_out = clashes[at, into] and n_linked[at] <= _SMALL * n_linked[into]
+        if counts[at] < _SMALL * len(labels) / most and (is_unlike or is_shut_out):
+            result[at] = -1
+        else:
+            result[at] = names[into]
+            clashes[:, into] += clashes[:, at]
+    return result[index]

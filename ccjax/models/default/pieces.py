@@ -1,0 +1,145 @@
+"""Pieces: parts of the collection that are probably of one kind, found before any question."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ccjax.models.default.space import Space, indicator
+
+# Weights of the signs in `_affinity`, whose sum is positive where two parts should be one piece.
+_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1])
+# The logarithm of how much longer than usual the edges across a border may be.
+_CHASM = 1.2
+# Pieces per told class, at least: merging two takes one question, and splitting one takes several.
+_SPARE = 1.15
+# And at most, as a multiple and some more.
+_MOST_SPARE = 1.6, 4
+# Where the graph's edges mostly leave the pieces, those are noise. There may be √m at this
+# cohesion, and fewer below it.
+_LOOSE, _STEEPNESS, _FEW = 0.55, 6.0, 8
+_PASSES = 3
+
+
+class Pieces(NamedTuple):
+    """A partition of most landmarks.
+
+    Attributes:
+      of_landmark: (m,) each landmark's piece, or -1 for one that is like no other.
+      prototypes: (p,) the item that stands for each piece in questions.
+    """
+
+    of_landmark: np.ndarray
+    prototypes: np.ndarray
+
+
+def first_pieces(space: Space, n_clusters: int | None) -> Pieces:
+    """Agglomerates landmarks along the neighbour graph, while that should keep the pieces pure."""
+    parts = _agglomerate(space, int(_SPARE * (n_clusters or 1)))
+    edges = space.graph.tocoo()
+    cohesion = edges.data[parts[edges.row] == parts[edges.col]].sum() / len(space)
+    most = max(np.sqrt(len(space)) * np.exp(_STEEPNESS * (cohesion - _LOOSE)), _FEW)
+    if n_clusters:
+        most = _MOST_SPARE[0] * n_clusters + _MOST_SPARE[1]
+    parts = _coarsen(space, parts, int(most))
+    sizes = np.bincount(parts)
+    count = min(max((sizes > 1).sum(), n_clusters or 1), len(sizes))
+    rank = np.argsort(np.argsort(-sizes, kind="stable"))
+    of_landmark = np.where(rank < count, rank, -1)[parts]
+    return Pieces(of_landmark, central(space, of_landmark, count))
+
+
+def central(space: Space, of_landmark: np.ndarray, count: int) -> np.ndarray:
+    """(count,) for each piece, the member that is closest to it and furthest from the next."""
+    members = indicator(of_landmark, count)
+    likeness = members @ space.similarities / np.maximum(members.sum(axis=1), 1)[:, None]
+    is_own = members.toarray() > 0
+    merit = np.where(is_own, likeness - np.where(is_own, 0, likeness).max(axis=0) / 2, -np.inf)
+    return space.landmarks[merit.argmax(axis=1)]
+
+
+def _coarsen(space: Space, parts: np.ndarray, most: int) -> np.ndarray:
+    """Leaves at `most` so many parts of two or more, by Ward's criterion under the kernel."""
+    sizes = np.bincount(parts).astype(float)
+    if (surplus := (sizes > 1).sum() - most) <= 0:
+        return parts
+    members = indicator(parts, len(sizes))
+    products = members @ (members @ space.similarities).T
+    joined, is_open = np.arange(len(sizes)), sizes > 1
+    for _ in range(surplus):
+        at = np.flatnonzero(is_open)
+        norms = np.sqrt(products[at, at])
+        costs = 1 - products[np.ix_(at, at)] / np.outer(norms, norms)
+        costs /= np.add.outer(1 / sizes[at], 1 / sizes[at])
+        np.fill_diagonal(costs, np.inf)
+        a, b = at[[*np.unravel_index(costs.argmin(), costs.shape)]]
+        products[a] += products[b]
+        products[:, a] += products[:, b]
+        sizes[a], joined[joined == b], is_open[b] = sizes[a] + sizes[b], a, False
+    parts = np.unique(joined, return_inverse=True)[1][parts]
+    for _ in range(_PASSES):
+        members = indicator(parts, parts.max() + 1)
+        sums = members @ space.similarities
+        likeness = sums / np.sqrt((members @ sums.T).diagonal())[:, None]
+        is_lone = members.sum(axis=1) == 1
+        parts = np.where(
+            is_lone[parts], parts, np.where(is_lone[:, None], 0, likeness).argmax(axis=0)
+        )
+        parts = np.unique(parts, return_inverse=True)[1]
+    return parts
+
+
+def _agglomerate(space: Space, least: int) -> np.ndarray:
+    """(m,) each landmark's part, after rounds in which parts join if each is the other's best."""
+    parts, sums = np.arange(len(space)), space.points
+    totals = np.c_[np.ones(len(space)), (sums**2).sum(axis=1), space.degrees, space.reach]
+    # One matrix keeps the two aligned: weights in the real part, times lengths in the imaginary.
+    edges = space.graph + 1j * (space.graph * space.lengths)
+    while (count := len(sums)) > least:
+        between = sparse.triu(edges, 1, "coo")
+        affinity = _affinity(between, edges.diagonal().real, sums, totals)
+        ranked = np.argsort(-affinity, kind="stable")[: (affinity > 0).sum()]
+        if not len(ranked):
+            break
+        a, b, places = between.row[ranked], between.col[ranked], np.arange(len(ranked))
+        best = np.full(count, len(ranked))
+        np.minimum.at(best, np.r_[a, b], np.r_[places, places])
+        mutual = np.flatnonzero((best[a] == places) & (best[b] == places))
+        # Weaker pairs wait, as a part that is about to form may suit them better.
+        mutual = mutual[: min(len(mutual) // 3 + 1, count - least)]
+        joined = np.arange(count)
+        joined[b[mutual]] = a[mutual]
+        joined = np.unique(joined, return_inverse=True)[1]
+        add = indicator(joined, count - len(mutual))
+        parts, sums, totals, edges = joined[parts], add @ sums, add @ totals, add @ edges @ add.T
+    return parts
+
+
+def _affinity(
+    between: sparse.coo_array,
+    inside: np.ndarray,
+    sums: np.ndarray,
+    totals: np.ndarray,
+) -> np.ndarray:
+    """How well the two parts at each edge would do as one piece.
+
+    The graph alone cuts a long tail into equal parts, and distance alone lets a dense class swallow
+    its neighbours. The sum of both suits either.
+    """
+    a, b, cut = between.row, between.col, between.data.real
+    size, energy, volume, reach = totals.T
+    products = np.einsum("ef,ef->e", sums[a], sums[b]) / (size[a] * size[b])
+    energy, reach, kept = energy / size, reach / size, inside / volume
+    distance = np.maximum((energy[a] + energy[b]) / 2 - products, 0) + 1e-4
+    border = (between.data.imag + 1e-4 * distance) / (cut + 1e-4)
+    signs = (
+        np.log(cut / np.sqrt(volume[a] * volume[b]) + 1e-3),
+        np.log(1.01 - np.minimum(kept[a], kept[b])),
+        np.log(np.minimum(size[a], size[b])),
+        np.log(np.maximum(size[a], size[b])),
+        np.minimum(distance, 1.5),
+        np.log(border / np.sqrt(reach[a] * reach[b]) + 1e-2),
+        np.maximum(np.log(border / np.minimum(reach[a], reach[b]) + 1e-2) - _CHASM, 0),
+        1,
+    )
+    return np.asarray(sum(weight * sign for weight, sign in zip(_WEIGHTS, signs, strict=True)))

@@ -1,0 +1,78 @@
+"""Tests of items drawn at random, which estimate the accuracy without resting on the model."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ccjax.constraints.answers import SPOT_CHECK
+from ccjax.query.default import most_useful
+from ccjax.state import Question, State
+
+# The estimated accuracy from which the model thinks that it is done.
+READY = 0.95
+_LEAST_ANSWERS = 8
+# Only so many of the latest checks count, since the clusters have improved on earlier ones.
+_WINDOW, _LEAST_CHECKS = 30, 12
+_GOOD_ENOUGH = 0.9
+_TAIL = 0.05
+_DRAWS = 64
+
+
+class Audit(NamedTuple):
+    """What the latest spot checks found.
+
+    Attributes:
+      n_checked: The items that they drew.
+      accuracy_range: Jeffreys' 90% interval for the share of right items; None without checks.
+      is_passed: Whether the model thinks that it is done, and that interval agrees.
+    """
+
+    n_checked: int
+    accuracy_range: tuple[float, float] | None
+    is_passed: bool
+
+
+def with_spot_checks(
+    state: State, most_others: int | None = None
+) -> Iterable[Question | tuple[int, int]]:
+    """The model's questions. Once it thinks that it is done, every other one is a spot check."""
+    questions = most_useful(state, most_others)
+    if not _is_ready(state) or audit(state).is_passed:
+        return questions
+    if state.answers[-1].purpose == SPOT_CHECK:
+        return itertools.chain(questions, _draws(state))
+    return itertools.chain(_draws(state), questions)
+
+
+def audit(state: State) -> Audit:
+    """A check that failed counts as one wrong item of its two, unless it was itself outvoted."""
+    outvoted = {entry.number for entry in state.log.set_aside}
+    checks = [
+        entry.answer.same or entry.number in outvoted
+        for entry in state.log.entries
+        if entry.answer.purpose == SPOT_CHECK and entry.answer.same is not None
+    ][-_WINDOW:]
+    n_checked, n_wrong = 2 * len(checks), checks.count(False)
+    low, high = special.betaincinv(n_checked - n_wrong + 0.5, n_wrong + 0.5, [_TAIL, 1 - _TAIL])
+    is_borne_out = len(checks) >= _LEAST_CHECKS and low >= _GOOD_ENOUGH
+    # A small collection may run out of pairs before that.
+    is_passed = _is_ready(state) and (is_borne_out or (not n_wrong and not any(_draws(state))))
+    return Audit(n_checked, (float(low), float(high)) if checks else None, bool(is_passed))
+
+
+def _is_ready(state: State) -> bool:
+    return state.n_answers >= _LEAST_ANSWERS and state.confidence.mean() >= READY
+
+
+def _draws(state: State) -> Iterator[Question]:
+    """Any item, and any other of its cluster. One "same" vouches for both, and for the cluster."""
+    labels, original, rng = state.labels, state.problem.original, state.rng
+    asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
+    placed = np.flatnonzero(labels >= 0)
+    for item in rng.choice(placed, _DRAWS * bool(len(placed))).tolist():
+        other = int(rng.choice(np.flatnonzero(labels == labels[item])))
+        if len(look := frozenset(original[[item, other]])) == 2 and look not in asked:
+            yield Question(item, (other,), SPOT_CHECK)
