@@ -17,7 +17,7 @@ NOUN = "a table"
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e-\d+)?")
 _DECIMALS = re.compile(r"^[^0E]*0(?:\.(0+))?(?![0E.])")
-_MOST_DECIMALS = 6
+_MOST_DECIMALS = 7
 _TOP_ROWS = 60
 
 
@@ -54,8 +54,6 @@ def embedder(collection: Collection, config: ConfigDict) -> Given:
 def look(collection: Collection) -> Look:
     header, cells = collection.header, collection.cells
     assert header is not None and cells is not None
-    if collection.sheet is None or collection.sheet.typed is None:
-        return Look(collection.ids, Table(header, lambda item: cells[item].tolist()))
     formats = [collection.formats.get(name, "") for name in header]
     return Look(
         collection.ids, Table(header, lambda item: [*map(_as_shown, cells[item].tolist(), formats)])
@@ -63,7 +61,7 @@ def look(collection: Collection) -> Look:
 
 
 def _as_shown(cell: str, number_format: str) -> str:
-    """A stored number about as a spreadsheet shows it: as a percentage, or with fewer digits."""
+    """A number about as a spreadsheet shows it: as a percentage, or with fewer digits."""
     if not _NUMBER.fullmatch(cell):
         return cell
     if decimals := _DECIMALS.search(number_format):

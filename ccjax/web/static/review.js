@@ -6,7 +6,7 @@ import { kindForm } from "./kind.js";
 import { progressSign } from "./progress.js";
 import { screenCapacity, screenForm } from "./screen.js";
 
-const GOALS = { 0.95: "95%", 0.98: "98%", 0.99: "99%", 1: "All" };
+const GOALS = { 0.95: "95%", 0.98: "98%", 0.99: "99%", "1.0": "All" };
 
 export function reviewView(root) {
   const question = h("#question");

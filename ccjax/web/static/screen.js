@@ -13,7 +13,7 @@ function layout() {
   const { kind, clips } = page.info;
   const isNarrow = innerWidth <= 680;
   const width = Math.min(innerWidth, 1228) - (isNarrow ? 24 : 48);
-  const height = innerHeight - (isNarrow ? 275 : 235);
+  const height = innerHeight - (isNarrow ? 305 : 235);
   if (kind === "table") return { columns: 1, rows: Math.floor(height / 27) - 5 };
   if (kind === "text") {
     return { columns: Math.floor(width / 290) || 1, rows: Math.floor(height / (68 + GAP)) - 1 };
