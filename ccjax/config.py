@@ -12,12 +12,14 @@ from ccjax.base import limits
 from ccjax.base.errors import InputError
 
 DEPTHS = ("off", "stages", "head", "last", "full", "auto")
+IMAGE_SIZE = 168
 
 
 def get_config() -> ConfigDict:
     """The defaults. The result is locked, so that a mistyped key fails."""
     config = ConfigDict()
     config.n_clusters = placeholder(int)  # None: find out how many.
+    config.kinds = ()
     config.budget = 200
     config.seed = 0
 
@@ -39,8 +41,9 @@ def get_config() -> ConfigDict:
     data.n_frames = 4
 
     config.encoder = encoder = ConfigDict()
-    encoder.name = "dinov2_small"
-    encoder.image_size = 168
+    encoder.name = "auto"
+    encoder.image_size = IMAGE_SIZE
+    encoder.motion = placeholder(bool)  # None: for clips.
 
     config.learn = learn = ConfigDict()
     learn.depth = "auto"
@@ -91,11 +94,11 @@ def method_of(config: ConfigDict) -> Method:
     return method._replace(**{key: part for key, part in chosen.items() if part is not None})
 
 
-def data_settings(config: ConfigDict) -> dict[str, Any]:
-    """The arguments of `ccjax.data.load`."""
+def source_of(config: ConfigDict) -> str:
+    """The data that a config names."""
     if config.data.source is None:
         raise InputError("No data was given. Add --config.data.source=PATH.")
-    return {**config.data.to_dict(), "image_size": config.encoder.image_size}
+    return config.data.source
 
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
@@ -134,6 +137,10 @@ def override(config: ConfigDict, key: str, text: str) -> None:
     kind = holder.get_type(name)
     if text == "None" and get_config()[key] is None:
         holder[name] = None
+    elif kind is bool:
+        if text.lower() not in ("true", "false"):
+            raise InputError(f"{key} must be True or False, not {text!r}.")
+        holder[name] = text.lower() == "true"
     elif kind is tuple:
         holder[name] = tuple(part.strip() for part in text.split(",") if part.strip())
     else:

@@ -78,9 +78,14 @@ COMMANDS = {
 # Flags that are short for a setting: the setting's key, the value's name and the help.
 _SHORTCUTS = {
     "k": ("n_clusters", "N", "How many kinds there are. Estimated when left out."),
+    "kinds": ("kinds", "A,B", "Names to start the clusters of images, clips or texts from."),
     "seed": ("seed", "N", "Seed of every random choice."),
     "method": ("method", "NAME", "default, thesis, siamese, or the name of a clusterer."),
-    "encoder": ("encoder.name", "NAME", "dinov2_small, resnet18, resnet50, or a folder."),
+    "encoder": (
+        "encoder.name",
+        "NAME",
+        "A name such as resnet18 or siglip2, a Hub id, or a folder.",
+    ),
     "depth": ("learn.depth", "NAME", f"How much learns: {', '.join(configs.DEPTHS)}."),
     "id_column": ("data.id_column", "NAME", "The table column that names the rows."),
     "label_column": ("data.label_column", "NAME", "The table column of true classes."),
@@ -152,12 +157,20 @@ def _help(names: Sequence[str]) -> str:
     rows |= {f"--{name} {value}": text for name, (_, value, text) in _SHORTCUTS.items()}
     rows["--config FILE"] = FLAGS["config"].help
     rows["--config.KEY=VALUE"] = "Overrides any setting, such as --config.encoder.image_size=96."
-    lines = ["Sort videos, images or table rows by answering same-or-different questions.", ""]
+    lines = [
+        "Sort videos, images, texts or table rows by answering same-or-different questions.",
+        "",
+    ]
     for name in names:
         lines += [f"  {_synopsis(name)}", f"      {COMMANDS[name].summary}"]
     lines += ["", "Flags:", *(f"  {flag:<22}{text}" for flag, text in rows.items())]
-    lines += ["", "DATA is a table, a folder of images or videos, a .npy or .npz file, a folder"]
-    lines += ["written by `ccjax decode`, sklearn:digits or tfds:NAME."]
+    lines += [
+        "",
+        "DATA is a table, a folder of images, videos or texts, a file of one text per line,",
+    ]
+    lines += [
+        "a .npy or .npz file, a folder written by `ccjax decode`, sklearn:digits or tfds:NAME."
+    ]
     return "\n".join(lines)
 
 

@@ -202,15 +202,28 @@ class State:
 
     @cached
     def names(self) -> dict[int, str]:
-        """Each name goes to the cluster that holds most of its carriers, the latest on a tie."""
+        """Each name goes to the cluster that holds most of its carriers, the latest on a tie.
+
+        Clusters that a person has not named take the names that they were started from.
+        """
         given = [name for name in self.log.names[::-1] if name.name not in ("", NO_KIND)]
         votes = Counter((int(self.labels[n.item]), n.name) for n in given if n.item != ABSENT)
         # A name whose carriers have all gone stays with its number.
         by_number = {name.cluster: name for name in self.log.names}.values()
         orphans = [(name.cluster, name.name) for name in by_number if name.item == ABSENT]
+        hints = (
+            hint
+            for hint in self.log.hints
+            if hint.cluster == ABSENT and hint.item < len(self.labels)
+        )
+        guesses = Counter((int(self.labels[hint.item]), hint.name) for hint in hints)
         names: dict[int, str] = {}
         free = set(self.labels_in_use.tolist())
-        for cluster, name in [*(place for place, _ in votes.most_common()), *orphans]:
+        for cluster, name in [
+            *(place for place, _ in votes.most_common()),
+            *orphans,
+            *(p for p, _ in guesses.most_common()),
+        ]:
             if cluster in free and name not in ("", NO_KIND, *names.values()):
                 names[cluster] = name
                 free.remove(cluster)

@@ -16,6 +16,7 @@ def get_config():
     config.cycle = 80
     config.data.n_frames = 2
     config.encoder.name = "resnet18"
+    config.encoder.motion = False
     config.encoder.image_size = 96
     config.learn.depth = "last"
     config.learn.steps = 20

@@ -24,7 +24,7 @@ def base_config(quick: bool) -> ConfigDict:
     config.source = placeholder(str)
     config.n_classes = 10  # The first by name, which of UCF-101 are the thesis's.
     config.n_frames = 2
-    config.encoder = ConfigDict({"name": "resnet18", "image_size": 96})
+    config.encoder = ConfigDict({"name": "resnet18", "image_size": 96, "motion": False})
     config.learn = learn = ConfigDict()
     learn.depth = "last"  # Given features, a head learns instead.
     learn.loss = "triplet"

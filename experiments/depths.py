@@ -16,9 +16,9 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 import ccjax.config
-from ccjax import data
 from ccjax.commands.simulate import simulate
 from ccjax.learn import FineTuner
+from ccjax.workdir.settings import read
 from experiments import runner
 
 COUNTS = (100, 200, 400)
@@ -53,7 +53,7 @@ def trial(config: ConfigDict, source: str, condition: str, seed: int) -> runner.
     if config.quick:
         settings.learn.update(least_answers=0, steps=2, held_out_share=0.0)
     settings.update_from_flattened_dict(CONDITIONS[condition])
-    collection = data.load(**ccjax.config.data_settings(settings))
+    collection = read(settings.data.source, settings)
     settings.n_clusters = len(set(collection.classes))
     FineTuner(collection, settings).features()
     start = time.process_time()

@@ -13,9 +13,10 @@ import numpy as np
 import optax
 
 from ccjax import config as configs
-from ccjax import data, encoders
+from ccjax import encoders
 from ccjax.commands.simulate import simulate
 from ccjax.geometry.distances import normalise
+from ccjax.workdir.settings import read
 
 
 def triplet_loss(features, classes, margin):
@@ -37,7 +38,7 @@ def weight_change(learned, config):
 
 
 def compare(config):
-    collection = data.load(**configs.data_settings(config))
+    collection = read(configs.source_of(config), config)
     for depth in (config.learn.depth, "off"):
         config.learn.depth = depth
         start = time.process_time()

@@ -6,6 +6,22 @@ from pathlib import Path
 
 import pytest
 
+# No test may download a model, or use one that happens to be on this machine.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
+
+
+@pytest.fixture(scope="session")
+def sentence_encoder(tmp_path_factory):
+    from tests.encoders.tiny import write_sentence_encoder
+
+    return write_sentence_encoder(tmp_path_factory.mktemp("sentences"))
+
+
+@pytest.fixture(autouse=True)
+def tiny_default_for_texts(monkeypatch, sentence_encoder):
+    for name in ("ENGLISH", "MULTILINGUAL"):
+        monkeypatch.setattr(f"ccjax.encoders.sentences.{name}", sentence_encoder)
+
 
 @pytest.fixture(autouse=True)
 def same_arithmetic_on_every_processor(monkeypatch):

@@ -10,17 +10,16 @@ from ml_collections import ConfigDict
 from ccjax import data
 from ccjax.base.errors import InconsistentConstraints
 from ccjax.base.files import refuse_overwriting
-from ccjax.config import data_settings
 from ccjax.constraints import contract
 from ccjax.estimators.base import Pairs, feasible_links
 from ccjax.report.export import write_view
-from ccjax.workdir import Session, known
+from ccjax.workdir import Session, known, settings
 
 
 def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | None) -> None:
     """Writes `id,cluster,name,confidence` to `out`. Constraints that clash are refused."""
     refuse_overwriting(out, config.data.source, config.encoder.name, constraints, labels)
-    collection = data.load(**data_settings(config))
+    collection = settings.read(config.data.source, config)
     codec = config.data.text_encoding
     pairs = data.read_pairs(constraints, collection.ids, codec) if constraints else []
     classes = data.read_labels(labels, collection.ids, codec) if labels else {}

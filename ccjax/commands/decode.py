@@ -6,13 +6,13 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from ccjax import data
-from ccjax.config import data_settings
+from ccjax.workdir import settings
 
 _log = logging.getLogger(__name__)
 
 
 def run(config: ConfigDict, out: Path) -> None:
     """Writes the frames of the data to the folder `out`."""
-    collection = data.load(**data_settings(config))
+    collection = settings.read(config.data.source, config)
     data.save_frames(collection, out)
     _log.info("Wrote the frames of %s items to %s.", f"{len(collection):,}", out)

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from ccjax import data
 from ccjax.base.errors import InputError
 from ccjax.base.files import refuse_overwriting, replacing
-from ccjax.config import data_settings
 from ccjax.learn import FineTuner
+from ccjax.workdir import settings
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +25,7 @@ def run(config: ConfigDict, out: Path, weights: Path | None) -> None:
     if out.suffix.lower() != ".npz":
         raise InputError(f"--out must end in .npz, and {out} does not.")
     refuse_overwriting(out, config.data.source, weights)
-    collection = data.load(**data_settings(config))
+    collection = settings.read(config.data.source, config)
     config.learn.depth = "off"
     tuner = FineTuner(collection, config)
     if weights is not None:

@@ -16,7 +16,7 @@ from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
 from ccjax.learn import FineTuner
 from ccjax.report.export import write_labels
-from ccjax.workdir import Session, store
+from ccjax.workdir import Session, settings, store
 
 _WEIGHTS = "weights.safetensors"
 _FILES = ("labels.csv", "metrics.csv", "report.html", _WEIGHTS)
@@ -85,7 +85,7 @@ def simulate(
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     """Simulates, and leaves the labels, scores, report and any learned weights in `workdir`."""
-    collection = data.load(**configs.data_settings(config))
+    collection = settings.read(configs.source_of(config), config)
     workdir = workdir or default_workdir(config.data.source)
     if jax.process_index():  # Every host runs the whole loop, and the first keeps the result.
         simulate(collection, config)
@@ -123,8 +123,8 @@ def _write(
     n_questions, scores = max(result.curve.items())
     kept = sum(refit.outcome == "kept" for refit in result.tuner.history)
     facts = {"Questions": n_questions, "Method": config.method, "Seed": config.seed}
-    if collection.frames is not None:
-        facts["Encoder"] = Path(config.encoder.name).name
+    if encoder := result.tuner.source.settings.get("encoder.name"):
+        facts["Encoder"] = Path(encoder).name
     if result.tuner.history:
         facts["Learning"] = (
             f"{result.tuner.depth}, {kept} of {len(result.tuner.history)} rounds kept"

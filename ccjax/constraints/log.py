@@ -69,7 +69,7 @@ class Step:
     """What one undo takes back.
 
     Attributes:
-      origin: The kind of step: "answer", "label", "known", or a correction such as "move".
+      origin: The kind of step: "answer", "label", "known", "kinds", or a correction such as "move".
       summary: What it did, in a few words.
       answers: The answers that it added.
       withdrawn: The numbers of the entries that it took back.
@@ -216,11 +216,20 @@ class Log:
     def names(self) -> list[Name]:
         """Each item's latest name, oldest first. The item is `ABSENT` if it left no heir."""
         latest: dict[int, Name] = {}
-        for name in (name for step in self.steps for name in step.names):
+        for name in (n for step in self.steps if step.origin != "kinds" for n in step.names):
             item = self._heirs.get(name.item, name.item)
             latest.pop(item, None)
             latest[item] = name._replace(item=item if item < self.n_items else ABSENT)
         return list(latest.values())
+
+    @property
+    def hints(self) -> Sequence[Name]:
+        """The latest names that the clusters were started from, on items that words picked."""
+        return next((step.names for step in self.steps[::-1] if step.origin == "kinds"), ())
+
+    @property
+    def kinds(self) -> list[str]:
+        return [*dict.fromkeys(hint.name for hint in self.hints)]
 
     @property
     def checkpoint(self) -> Checkpoint | None:

@@ -16,7 +16,7 @@ DECODING = 2  # Raise it when the same file comes to give other frames, so that 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Collection:
-    """The n items of a data source, as either features or frames.
+    """The n items of a data source, as features, frames or texts.
 
     Attributes:
       ids: Each item's path below the folder, id value or row number. All differ.
@@ -35,6 +35,8 @@ class Collection:
       decode: If the frames are filled in on demand: fills some, and returns the readable ones.
       lines: (n,) the number of each of a table's rows, as a spreadsheet shows it.
       sheet: Those rows as they were read, with all of their columns.
+      texts: The n texts of each column that a sentence encoder embeds.
+      encoder: The user's own, in place of a pretrained one.
       formats: A workbook's number formats, by column name.
       notes: What was left out or guessed in reading, as short sentences.
       decoding: The value of `DECODING` under which the frames were made.
@@ -55,6 +57,8 @@ class Collection:
     decode: Callable[[np.ndarray], Sequence[int]] | None = None
     lines: np.ndarray | None = None
     sheet: Sheet | None = None
+    texts: Sequence[Sequence[str]] = ()
+    encoder: Any = None
     formats: Mapping[str, str] = dataclasses.field(default_factory=dict)
     notes: Sequence[str] = ()
     decoding: int = DECODING
@@ -63,6 +67,8 @@ class Collection:
         return len(self.ids)
 
     def __repr__(self) -> str:
+        if self.features is None and self.frames is None:
+            return f"Collection({len(self)} items of the kind {self.kind})"
         name = "features" if self.frames is None else "frames"
         return f"Collection({name} of shape {np.shape(getattr(self, name))})"
 

@@ -59,6 +59,8 @@ def _gaps(
         gaps /= np.where(spread, spread, 1)
         return dict(zip(header, gaps.tolist(), strict=False))
     columns = collection.encoding.columns
+    if not columns:
+        return {}
     starts = np.cumsum([0, *(len(column.levels) or 1 for column in columns[:-1])])
     sums = np.add.reduceat(gaps, starts).tolist()
     return {column.name: gap for column, gap in zip(columns, sums, strict=True)}

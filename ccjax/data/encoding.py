@@ -57,6 +57,7 @@ class TableEncoding:
     columns: tuple[ColumnEncoding, ...]
     id_column: str | None = None
     version: int = 2
+    text_columns: Sequence[str] = ()
 
     def to_json(self) -> str:
         """Text that `from_json` reads."""

@@ -59,7 +59,7 @@ def scan(folder: Path, memo: Path) -> list[MediaFile]:
       folder: Where to look.
       memo: A file that remembers fingerprints, so that unchanged files are not read again.
     """
-    paths = _walk(folder)
+    paths = walk(folder, MEDIA_SUFFIXES)
     try:
         known = json.loads(memo.read_bytes())
     except (FileNotFoundError, ValueError):
@@ -67,7 +67,7 @@ def scan(folder: Path, memo: Path) -> list[MediaFile]:
     seen = {}
 
     def describe(path: Path) -> MediaFile | None:
-        name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
+        name = id_of(path, folder)
         try:
             status = path.stat()
             key = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {name}"
@@ -87,7 +87,7 @@ def scan(folder: Path, memo: Path) -> list[MediaFile]:
             files += filter(None, batch)
             bar.update(len(batch))
     if not files:
-        raise InputError(f"There are no images or videos in {folder}.")
+        raise InputError(f"There are no images, videos or texts in {folder}.")
     if seen != known:
         with replacing(memo) as draft:
             draft.write_text(json.dumps(seen))
@@ -103,7 +103,12 @@ def folder_classes(ids: Sequence[str]) -> np.ndarray | None:
     return np.array([parts[depth] for parts in folders])
 
 
-def _walk(folder: Path) -> list[Path]:
+def id_of(path: Path, folder: Path) -> str:
+    return os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
+
+
+def walk(folder: Path, suffixes: Sequence[str], unless: Sequence[str] = ()) -> list[Path]:
+    """The files with some suffixes below a folder; none if any has a suffix in `unless`."""
     paths: list[Path] = []
     others = collections.Counter[str]()
     visited = set()
@@ -128,14 +133,16 @@ def _walk(folder: Path) -> list[Path]:
                 continue
             if path.is_dir():
                 (pending.append if path.is_symlink() else pending.appendleft)(path)
-            elif suffix in MEDIA_SUFFIXES and (path.is_file() or not path.exists()):
+            elif suffix in unless:
+                return []
+            elif suffix in suffixes and (path.is_file() or not path.exists()):
                 paths.append(path)
             elif suffix not in _SIDECARS:
                 others[suffix or "no extension"] += 1
         limits.check(len(paths), limits.ITEMS, f"files in {folder}")
-    if others:
+    if others and (paths or not unless):
         kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(6))
-        logger.info("Left out files that are not images or videos: %s.", kinds)
+        logger.info("Left out files of other kinds: %s.", kinds)
     return paths
 
 

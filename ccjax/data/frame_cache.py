@@ -18,12 +18,15 @@ import platformdirs
 from ccjax.base import limits, progress
 from ccjax.base.errors import InputError
 from ccjax.base.files import replacing
-from ccjax.data import folders, images, videos
+from ccjax.data import folders, framing, images, videos
 from ccjax.data.collection import DECODING, Collection, digest
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 64
+_ZOOM = 1.5  # Clips are decoded larger, since they are cropped.
+# Frames further apart would show other scenes, and not motion. The page plays the middle too.
+_MOST_SECONDS = 10
 
 
 def cache_dir() -> Path:
@@ -192,14 +195,14 @@ class FrameCache:
         file, (n_frames, size, *_) = self.files[row], self._row_shape
         try:
             if folders.is_video(file.path):
-                pictures = videos.read_video(file.path, n_frames, size).frames
+                clip = videos.read_video(file.path, n_frames, round(_ZOOM * size), _MOST_SECONDS)
+                squares = framing.around_motion(clip.frames, size)
             else:
-                pictures = [images.read_image(file.path, size)]
+                squares = [images.centre_square(images.read_image(file.path, size), size)]
         except InputError as error:
             self._unreadable[self._key(file)] = str(error).rstrip(".")
             self._report(file)
             return None
-        squares = [images.centre_square(picture, size) for picture in pictures]
         return np.broadcast_to(squares, self._row_shape)
 
     def _report(self, file: folders.MediaFile) -> None:

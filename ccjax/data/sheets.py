@@ -67,7 +67,7 @@ def read_sheet(path: Path, text_encoding: str | None = None, tab: str | None = N
         return _read_workbook(path, tab)
     if suffix in _PARQUET:
         return _read_parquet(path)
-    text, notes = _read_text(path, text_encoding)
+    text, notes = read_text(path, text_encoding)
     is_json = (Path(path.stem).suffix.lower() if suffix in _OPENERS else suffix) in _JSON
     sheet = (_split_json if is_json else _split_text)(text, path.name)
     return dataclasses.replace(sheet, notes=notes)
@@ -101,7 +101,8 @@ def frame_sheet(frame: Any, name: str) -> Sheet:
     return Sheet(name, cells, np.arange(len(cells)) + 1, header=header, typed=frame)
 
 
-def _read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """A file's text, and notes on what had to be guessed."""
     import chardet
 
     try:

@@ -1,5 +1,6 @@
 """Reads a source, through the first kind of item that takes it."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -28,13 +29,15 @@ def load(
     image_size: int = _DEFAULTS.encoder.image_size,
     n_frames: int = _DEFAULTS.data.n_frames,
     encoding: TableEncoding | None = None,
+    encoder: Any = None,
     on_demand: bool = False,
 ) -> Collection:
     """Reads a collection.
 
     Args:
-      source: A table, a folder of images or videos, `.npy`, `.npz`, a folder that `save_frames`
-        wrote, `sklearn:digits`, `tfds:NAME`, or an array or DataFrame in memory.
+      source: A table, a folder of images, videos or texts, a file of texts, `.npy`, `.npz`, a
+        folder that `save_frames` wrote, `sklearn:digits` or `tfds:NAME`. Or in memory, an array, a
+        DataFrame or a list of texts.
       id_column: The table's column of ids. By default one called `id`, or like it.
       label_column: The table's column of true labels. By default one called `label`.
       ignore_columns: Columns that must not become features.
@@ -45,6 +48,8 @@ def load(
       image_size: A folder's media are resized to this on their short side and cropped square.
       n_frames: How many frames are taken from each of a folder's clips.
       encoding: Another table's `Collection.encoding`, to give these rows comparable features.
+      encoder: A function from a list of texts, or from (b, H, W, 3) uint8 pictures, to (b, d)
+        features. Or a Flax module and its variables, as a pair.
       on_demand: Leave the decoding of a folder's media to `Collection.decode`.
 
     Raises:
@@ -67,7 +72,11 @@ def load(
             raise InputError(f"There is no file or folder {source}.")
         for name in kinds.KINDS:
             if (collection := kinds.named(name).read(source, options)) is not None:
-                return collection
+                if encoder is not None and collection.frames is None and not collection.texts:
+                    raise InputError(
+                        "An encoder needs pictures or texts, and this data has neither."
+                    )
+                return dataclasses.replace(collection, encoder=encoder)
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or source}: {error.strerror}.") from error
     raise InputError(

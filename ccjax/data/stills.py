@@ -14,7 +14,9 @@ def pixels(collection: Collection) -> np.ndarray | None:
 
 def exists(collection: Collection, item: int) -> bool:
     """Whether `still` has anything to show."""
-    return pixels(collection) is not None or bool(collection.files and collection.files[item])
+    return pixels(collection) is not None or bool(
+        not collection.texts and collection.files and collection.files[item]
+    )
 
 
 def still(collection: Collection, item: int, short_side: int) -> Image.Image:

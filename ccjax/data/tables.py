@@ -1,6 +1,7 @@
 """Reads a table: which column is the id, which the label, and which are features."""
 
 import collections
+import dataclasses
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -26,11 +27,15 @@ _MEASURE_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|month|week|day|hour|minute|second|time|age|rank|level|dose|depth|size"
     r"|floor|grade|temp|temperature|distance|length|height|weight|score|count)s?([\W_].*)?"
 )
+_WORD = re.compile(
+    r"[\u0e00-\u0eff\u3040-\u9fff]{2}|(?<!\S)[^\s\d_/@\\]*[^\W\d_][^\s\d_/@\\]*(?!\S)"
+)
 _FEATURES = {"number": "numbers, scaled", "date": "dates, scaled", "duration": "durations, scaled"}
 _FEATURES["category"] = "categories"
-_GUESSED_USELESS = {"counter": "counts the rows", "key": "holds ids", "text": "free text"}
+_GUESSED_USELESS = {"counter": "counts the rows", "key": "holds ids", "text": "names or codes"}
 _ROLES = {
     **_FEATURES,
+    "prose": "texts, for a sentence encoder",
     **{"id": "ids", "label": "true labels, never a feature", "ignored": "left out as asked"},
     **{role: f"left out, {reason}" for role, reason in _GUESSED_USELESS.items()},
     **{"empty": "left out, empty", "unknown": "left out, not a feature of the sorted table"},
@@ -78,6 +83,7 @@ def read_table(
     if label := label or next(iter(called_label), None):
         roles[label] = "label"
     features = [find(c.name) for c in earlier]
+    texts = [find(name) for name in encoding.text_columns] if encoding else []
     free = [c for c in columns if c not in roles and c not in features and not c.asked]
     if ids := ids or _guess_ids(free, encoding.id_column if encoding else None):
         roles[ids] = "id"
@@ -91,16 +97,28 @@ def read_table(
                 c: "number" for c in counters & {*free} if not _COUNTER_NAME.fullmatch(c.name)
             }
         features = [column for column in columns if roles[column] in _FEATURES]
+        # A first column of sentences that all differ names its rows, and describes them too.
+        worded = [
+            c
+            for c in columns
+            if roles[c] == "text"
+            or (c is ids and not id_column and not _ID_NAME.fullmatch(c.name) and c.kind == "text")
+        ]
+        texts = [c for c in worded if c.asked or _is_prose(c, least_words=3 if features else 1)]
         encoding = fit_encoding(features, sheet.separator, ids.name if ids else None)
+        encoding = dataclasses.replace(encoding, text_columns=[c.name for c in texts])
+    roles |= dict.fromkeys(texts, "prose")
     roles |= {column: c.kind for column, c in zip(features, encoding.columns, strict=True)}
     blocks = [c.apply(column) for column, c in zip(features, encoding.columns, strict=True)]
     summary, notes = _describe(sheet, {column: roles.get(column, "unknown") for column in columns})
-    if not features:
-        raise InputError(f"{sheet.name} has no column of numbers, dates or categories:{summary}")
+    if not features and not texts:
+        raise InputError(
+            f"{sheet.name} has no column of numbers, dates, categories or texts:{summary}"
+        )
     logger.info("Read %s rows from %s.%s", f"{len(sheet.cells):,}", sheet.name, summary)
 
     shown = [at for at, column in enumerate(columns) if column is not label]
-    unused = {label, ids} | (counters - {*features})
+    unused = ({label, ids} | counters) - {*features, *texts}
     content = sorted((c for c in columns if c not in unused), key=lambda c: values.name_key(c.name))
     return Collection(
         ids=row_numbers(len(sheet.cells)) if ids is None else _read_ids(ids),
@@ -108,7 +126,10 @@ def read_table(
             [column.amounts() for column in content if column.kind == "number"],
             [column.levels for column in content if column.kind not in ("number", "empty")],
         ),
-        features=np.concatenate(blocks, axis=1, dtype=np.float32),
+        features=np.concatenate(
+            [np.empty((len(sheet.cells), 0)), *blocks], axis=1, dtype=np.float32
+        ),
+        texts=[[*map(unescape, column.cells.tolist())] for column in texts],
         classes=None if label is None else _read_classes(label),
         lasting_ids=ids is not None,
         header=[names[at] for at in shown],
@@ -169,9 +190,15 @@ def _counts_rows(column: Column) -> bool:
     return bool(is_count and (steps == 1).all() and len(numbers) >= least)
 
 
+def _is_prose(column: Column, least_words: int) -> bool:
+    """Whether cells are made of words. Chinese, Japanese and Thai have no spaces between theirs."""
+    filled = [cell for cell in column.cells[:: 1 + len(column.cells) // 300].tolist() if cell]
+    return bool(filled) and np.median([len(_WORD.findall(cell)) for cell in filled]) >= least_words
+
+
 def _role(column: Column) -> str:
     if column.asked:
-        return "ignored" if column.kind == "text" else column.kind
+        return column.kind
     return "key" if _ID_NAME.fullmatch(column.name) else column.kind
 
 

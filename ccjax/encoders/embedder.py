@@ -29,6 +29,11 @@ class Embedder:
         """Opens the caches in `folder` for (n, T, H, W, 3) uint8 frames and their fingerprints."""
         self.encoder, self.frames = encoder, frames
         self.fingerprint = f"encoder {encoder.fingerprint}"
+        self.start = np.array(encoder.start)
+        self.settings = {
+            "encoder.name": encoder.name,
+            "encoder.motion": encoder.network.sees_motion,
+        }
         self.chunk_size = max(_CHUNK_FRAMES // frames.shape[1], 1)
         self._folder, self._space_checked = folder, False
         self._keys = np.asarray(fingerprints, str)
@@ -84,9 +89,9 @@ class Embedder:
         if not self._space_checked:
             self._check_space(keep_activations)
         # A photo among clips is one frame repeated, which need go through the network only once.
-        moves = np.array(
-            [(self.frames[item, 1:] != self.frames[item, :1]).any() for item in missing]
-        )
+        moves = np.zeros(len(missing), bool)
+        if self.frames.shape[1] > 1:
+            moves[:] = [(self.frames[item, 1:] != self.frames[item, :1]).any() for item in missing]
         self._embed(missing[~moves], 1, keep_activations)
         self._embed(missing[moves], self.frames.shape[1], keep_activations)
 
@@ -95,9 +100,11 @@ class Embedder:
 
         def embed(batch: np.ndarray) -> None:
             frames = self.frames[batch, :n_frames]
-            views, activations = activate(network, variables["trunk"], frames)
+            *views, activations = activate(network, variables["trunk"], frames)
             keys = self._keys[batch].tolist()
-            self._views.put(keys, np.hstack([*views, pool(network, variables["top"], activations)]))
+            self._views.put(
+                keys, np.hstack([*views, *pool(network, variables["top"], activations)])
+            )
             if keep_activations:
                 self._activations.put(keys, np.broadcast_to(activations, (len(keys), *self._shape)))
 

@@ -1,28 +1,23 @@
-"""An image encoder in two halves, so that the top can learn from the trunk's stored activations."""
+"""A picture encoder in two halves, so that its top can learn from stored activations."""
 
 import functools
-import hashlib
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
-import safetensors
-import safetensors.numpy
-from einops import rearrange, reduce
-from flax import traverse_util
+from einops import rearrange
 
 from ccjax.base import devices
-from ccjax.base.errors import InputError
-from ccjax.encoders import dinov2, resnet, weights
+from ccjax.encoders import hub, motion, resnet, vit, weights
 from ccjax.encoders.weights import Variables
 
-# ImageNet's pixel statistics, with which all of these networks were trained.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-_UNUSED_TENSORS = ("fc.weight", "fc.bias", ".num_batches_tracked", ".mask_token")
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_CENTRED = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
+# Their tensors say all that is needed, so they work with that one file at hand.
+_SELF_DESCRIBING = ("dinov2_small", "resnet18", "resnet50")
+_FAMILIES = ("dinov2", "vit", "siglip", "siglip_vision_model", "resnet")
 
 
 class Network(NamedTuple):
@@ -31,111 +26,160 @@ class Network(NamedTuple):
     Attributes:
       trunk: (b, H, W, 3) normalised pixels to a list of views and the activations. A view is a
         (b, c) summary of what one stage sees.
-      top: Activations to features. Each half's `step_scale` multiplies its learning rate, and the
-        top's `trains_quickly` says whether a CPU can refit it in seconds. Its `cpu_frames` is how
-        many frames a CPU core should take at once: few enough for its caches, but enough to be
-        worth reading the weights for.
+      top: Activations to features, and if it is asked, to (b, h, w, c) patches too. Each half's
+        `step_scale` multiplies its learning rate, and the top's `trains_quickly` says whether a
+        CPU can refit it in seconds. Its `cpu_frames` is how many frames a CPU core should take at
+        once: few enough for its caches, but enough to be worth reading the weights for.
       image_size: The side of the square that frames are brought to.
+      mean, deviation: Of the pixels that it was trained on.
+      sees_motion: Whether a clip gets the views of `motion`, and not only its frames' mean.
     """
 
     trunk: nn.Module
     top: nn.Module
     image_size: int
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    sees_motion: bool = False
 
     def pixels(self, images: jax.Array) -> jax.Array:
         """Resizes and normalises (b, H, W, 3) values from 0 to 255."""
         shape = (len(images), self.image_size, self.image_size, 3)
-        return (jax.image.resize(images / 255, shape, "bilinear") - _MEAN) / _DEVIATION
+        resized = jax.image.resize(images / 255, shape, "bilinear")
+        return (resized - jnp.array(self.mean)) / jnp.array(self.deviation)
+
+    def lower(self, trunk: Variables, frames: jax.Array, chunk: int = 0) -> list[jax.Array]:
+        """The trunk's (b, c) views of (b, T, H, W, 3) frames, and last its (b, T, ...) activations.
+
+        It takes `chunk` frames at a time, or all. With motion, one more channel holds each patch's
+        change of pixels.
+        """
+
+        def run(some: jax.Array) -> list[jax.Array]:
+            return jax.tree.leaves(self.trunk.apply(trunk, self.pixels(some)))
+
+        n_items, n_frames, *shape = frames.shape
+        outputs = jax.lax.map(run, frames.reshape(-1, math.gcd(n_items * n_frames, chunk), *shape))
+        *views, activations = (x.reshape(n_items, n_frames, *x.shape[2:]) for x in outputs)
+        if self.sees_motion:
+            places = activations.shape[2:-1]
+            side = math.isqrt(math.prod(places))  # A class token comes before the patches.
+            change = motion.pixel_change(frames / 255, side, side).reshape(n_items, n_frames, -1)
+            change = jnp.pad(change, ((0, 0), (0, 0), (math.prod(places) - side**2, 0)))
+            activations = jnp.concatenate(
+                [activations, change.reshape(*activations.shape[:-1], 1)], -1
+            )
+        return [*(view.mean(axis=1) for view in views), activations]
+
+    def upper(self, top: Variables, activations: jax.Array) -> list[jax.Array]:
+        """The top's (b, c) views of (b, T, ...) activations. The last is the usual feature."""
+        flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
+
+        def by_item(x: Any) -> jax.Array:
+            return rearrange(x, "(b t) ... -> b t ...", b=len(activations))
+
+        if not self.sees_motion:
+            return [by_item(self.top.apply(top, flat)).mean(axis=1)]
+        features, patches = map(by_item, self.top.apply(top, flat[..., :-1], with_patches=True))
+        change = flat[..., -1].reshape(*patches.shape[:2], -1)
+        side = math.isqrt(change.shape[-1])
+        change = change[..., -(side**2) :].reshape(*change.shape[:2], side, side)
+        change = jax.image.resize(change, patches.shape[:-1], "linear")
+        return [*motion.views(patches, change), motion.unit(features.mean(axis=1))]
 
 
 class Encoder(NamedTuple):
     """A network with weights.
 
     Attributes:
+      name: What `load` was given.
       network: The architecture.
       variables: The Flax variables of its halves, under "trunk" and "top".
-      fingerprint: Changes whenever the weights or the image size do.
+      fingerprint: Changes whenever the same frames would get other features.
       activation_shape: The trunk's output for one frame.
-      widths: The length of each view. The last view is the top's output, the usual feature.
+      widths: The length of each view, the trunk's and then the top's.
+      start: What each view is multiplied by before any answer.
     """
 
+    name: str
     network: Network
     variables: Variables
     fingerprint: str
     activation_shape: tuple[int, ...]
     widths: tuple[int, ...]
+    start: tuple[float, ...]
 
 
-def load(name: str, image_size: int) -> Encoder:
-    """Loads a named encoder, or any ResNet or DINOv2 whose checkpoint is in the folder `name`."""
-    path = weights.locate(name)
-    content = path.read_bytes()
-    fingerprint = f"{hashlib.sha256(content).hexdigest()[:16]}-{image_size}"
-    try:
-        return _assemble(safetensors.numpy.load(content), image_size, fingerprint)
-    except (KeyError, IndexError, ValueError, safetensors.SafetensorError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{path} is not a checkpoint of a plain ResNet (as timm saves it) or DINOv2"
-            f" (as transformers does): {cause}."
-        ) from error
+def load(name: str, image_size: int, sees_motion: bool = False) -> Encoder:
+    """Loads a picture encoder by its short name, its folder or its Hub id."""
+    files = hub.Files(name)
+    config, preprocessing = _settings(files)
+    with weights.reading(files, "pictures") as tensors:
+        is_transformer = any("patch_embedding" in tensor for tensor in tensors.shapes)
+        trunk, top = (vit if is_transformer else resnet).build(tensors, config)
+        usual = _CENTRED if isinstance(trunk, vit.Trunk) and trunk.centres_pixels else _IMAGENET
+        timm = config.get("pretrained_cfg", {})
+        mean = preprocessing.get("image_mean", timm.get("mean", usual[0]))
+        deviation = preprocessing.get("image_std", timm.get("std", usual[1]))
+        network = Network(trunk, top, image_size, tuple(mean), tuple(deviation), sees_motion)
 
-
-def _assemble(tensors: dict[str, np.ndarray], image_size: int, fingerprint: str) -> Encoder:
-    family = dinov2 if "embeddings.cls_token" in tensors else resnet
-    trunk, top = family.build({name: tensor.shape for name, tensor in tensors.items()})
-    key = jax.random.key(0)
-    image = jax.ShapeDtypeStruct((1, image_size, image_size, 3), jnp.float32)
-    (views, activations), trunk_template = jax.eval_shape(trunk.init_with_output, key, image)
-    features, top_template = jax.eval_shape(top.init_with_output, key, activations)
-    templates = {"trunk": trunk_template, "top": top_template}
-
-    # A variant with extra layers would otherwise load, and give features that mean nothing.
-    paths = traverse_util.flatten_dict(templates)
-    for name in sorted(set(tensors) - {weights.torch_name(path[1:]) for path in paths}):
-        if not name.endswith(_UNUSED_TENSORS):
-            raise ValueError(f"it has the unknown tensor {name}")
-    variables = {half: weights.from_torch(tensors, templates[half]) for half in templates}
-    network = Network(trunk, top, image_size)
-    widths = tuple(view.shape[1] for view in (*views, features))
+        key = jax.random.key(0)
+        image = jax.ShapeDtypeStruct((1, image_size, image_size, 3), jnp.float32)
+        (_, activations), template = jax.eval_shape(trunk.init_with_output, key, image)
+        variables = tensors.fill(
+            {"trunk": template, "top": jax.eval_shape(top.init, key, activations)}
+        )
+    frames = jax.ShapeDtypeStruct((1, *image.shape), jnp.uint8)
+    *earlier, activations = jax.eval_shape(
+        functools.partial(activate, network), variables["trunk"], frames
+    )
+    later = jax.eval_shape(network.upper, variables["top"], activations)
     return Encoder(
-        network, devices.replicate(variables), fingerprint, activations.shape[1:], widths
+        name,
+        network,
+        devices.replicate(variables),
+        f"{files.digest()}-{image_size}{'-motion' * sees_motion}",
+        activations.shape[2:],
+        tuple(view.shape[1] for view in (*earlier, *later)),
+        (0.0,) * len(earlier) + (motion.START if sees_motion else (1.0,)),
     )
 
 
+def own_size(name: str) -> int | None:
+    """The one size of picture that a model was trained on, if it is of a family that minds."""
+    config = {} if name in _SELF_DESCRIBING else hub.Files(name).settings("config.json")
+    is_fixed = config.get("model_type") in ("vit", "siglip", "siglip_vision_model")
+    return config.get("vision_config", config).get("image_size", 224) if is_fixed else None
+
+
+def _settings(files: hub.Files) -> tuple[dict[str, Any], dict[str, Any]]:
+    if files.name in _SELF_DESCRIBING:
+        return {}, {}
+    config = files.settings("config.json")
+    if config.get("model_type", "resnet") not in _FAMILIES:
+        raise weights.unsupported(files, "pictures", f"it is a {config['model_type']}")
+    return config, files.settings("preprocessor_config.json")
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def activate(
-    network: Network, trunk: Variables, frames: jax.Array
-) -> tuple[list[jax.Array], jax.Array]:
-    """The trunk's (b, c) views and (b, T, ...) activations for (b, T, H, W, 3) uint8 frames.
+def activate(network: Network, trunk: Variables, frames: jax.Array) -> list[jax.Array]:
+    """`Network.lower`, over all devices.
 
     Activations are rounded to half precision, as they are stored, so that a feature does not depend
     on whether they came from the cache.
     """
 
-    def run(trunk: Variables, frames: jax.Array) -> tuple[list[jax.Array], jax.Array]:
-        def run_chunk(chunk: jax.Array) -> list[jax.Array]:
-            *views, activations = jax.tree.leaves(network.trunk.apply(trunk, network.pixels(chunk)))
-            largest = jnp.finfo(jnp.float16).max
-            return [*views, activations.clip(-largest, largest).astype(jnp.float16)]
-
-        n_items, n_frames, *shape = frames.shape
-        total = n_items * n_frames
-        size = math.gcd(total, network.trunk.cpu_frames) if devices.is_cpu() else total
-        outputs = jax.lax.map(run_chunk, frames.reshape(-1, size, *shape))
-        *views, activations = (x.reshape(n_items, n_frames, *x.shape[2:]) for x in outputs)
-        return [view.mean(axis=1) for view in views], activations
+    def run(trunk: Variables, frames: jax.Array) -> list[jax.Array]:
+        *views, activations = network.lower(
+            trunk, frames, network.trunk.cpu_frames * devices.is_cpu()
+        )
+        largest = jnp.finfo(jnp.float16).max
+        return [*views, activations.clip(-largest, largest).astype(jnp.float16)]
 
     return devices.split_rows(run, trunk, frames)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def pool(network: Network, top: Variables, activations: jax.Array) -> jax.Array:
-    """The (b, d) features of (b, T, ...) activations: the mean of each item's frames."""
-
-    def run(top: Variables, activations: jax.Array) -> jax.Array:
-        flat = rearrange(activations, "b t ... -> (b t) ...").astype(jnp.float32)
-        features = jnp.asarray(network.top.apply(top, flat))
-        return reduce(features, "(b t) d -> b d", "mean", b=len(activations))
-
-    return devices.split_rows(run, top, activations)
+def pool(network: Network, top: Variables, activations: jax.Array) -> list[jax.Array]:
+    """`Network.upper`, over all devices."""
+    return devices.split_rows(network.upper, top, activations)

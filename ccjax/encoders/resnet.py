@@ -2,17 +2,28 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 
 from ccjax.base import devices
 from ccjax.encoders import winograd
+from ccjax.encoders.weights import Tensors
 
-Shapes = Mapping[str, tuple[int, ...]]
 Block = tuple[tuple[int, int], ...]  # The width and kernel size of each of its convolutions.
 Stage = tuple[Block, ...]
+
+# From the layout of `transformers`.
+_RENAMINGS = [
+    (r"^resnet\.", ""),
+    (r"^embedder\.embedder\.", "layer.0."),
+    (r"^encoder\.stages\.(\d+)\.layers\.", lambda match: f"layer{int(match[1]) + 1}."),
+    (r"\blayer\.(\d)\.convolution", lambda match: f"conv{int(match[1]) + 1}"),
+    (r"\blayer\.(\d)\.normalization", lambda match: f"bn{int(match[1]) + 1}"),
+    (r"shortcut\.convolution", "downsample.0"),
+    (r"shortcut\.normalization", "downsample.1"),
+]
 
 
 class _Layers(nn.Module):
@@ -77,12 +88,17 @@ class Top(_Layers):
     cpu_frames: ClassVar[int] = 64
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return self.stage(x, len(self.stages) - 1).mean(axis=(1, 2))
+    def __call__(self, x: jax.Array, with_patches: bool = False) -> Any:
+        x = self.stage(x, len(self.stages) - 1)
+        return (x.mean(axis=(1, 2)), x) if with_patches else x.mean(axis=(1, 2))
 
 
-def build(shapes: Shapes) -> tuple[Trunk, Top]:
-    """The network that a checkpoint with tensors of these shapes belongs to."""
+def build(tensors: Tensors, config: Mapping[str, Any]) -> tuple[Trunk, Top]:
+    """The network that a checkpoint belongs to."""
+    if config.get("downsample_in_bottleneck") or config.get("downsample_in_first_stage"):
+        raise ValueError("it strides in other places")
+    tensors.rename(_RENAMINGS)
+    shapes = tensors.shapes
 
     def numbered(pattern: str, start: int) -> list[int]:
         numbers = itertools.count(start)

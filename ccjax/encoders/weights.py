@@ -1,86 +1,86 @@
-"""Finding pretrained checkpoints, and reading PyTorch's layout of tensors into Flax's."""
+"""Reads PyTorch's layout of tensors into Flax's."""
 
-import logging
-from collections.abc import Mapping
-from pathlib import Path
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import safetensors
 from flax import traverse_util
 
 from ccjax.base.errors import InputError
+from ccjax.encoders import hub
 
 Variables = dict[str, Any]
+Renamings = Sequence[tuple[str, Any]]
 
-FILE_NAME = "model.safetensors"
-REPOSITORIES = {
-    "dinov2_small": "facebook/dinov2-small",
-    "resnet18": "timm/resnet18.a1_in1k",
-    "resnet50": "timm/resnet50.a1_in1k",
+_TORCH_NAMES = {
+    **{"kernel": "weight", "scale": "weight", "embedding": "weight"},
+    **{"mean": "running_mean", "var": "running_var"},
 }
-_TORCH_NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 _TO_FLAX_AXES = {2: (1, 0), 4: (2, 3, 1, 0)}
-
-_log = logging.getLogger(__name__)
-
-
-def locate(name: str) -> Path:
-    """The checkpoint of a named encoder, downloaded once, or the one in the folder `name`."""
-    if name in REPOSITORIES:
-        return _from_hub(name)
-    path = Path(name).expanduser()
-    if not path.exists():
-        raise InputError(
-            f"There is no encoder {name!r}. Give one of {', '.join(REPOSITORIES)},"
-            f" or a folder that holds a {FILE_NAME}."
-        )
-    if path.is_dir() and not (path / FILE_NAME).is_file():
-        raise InputError(f"The encoder folder {path} has no {FILE_NAME}.")
-    return path / FILE_NAME if path.is_dir() else path
+# Heads for other tasks, and what only training needs.
+_UNUSED = re.compile(
+    r"(fc|classifier|pooler|cls|lm_head|vocab_\w+)\.|.*(num_batches_tracked|mask_token|_ids)$"
+)
 
 
-def _from_hub(name: str) -> Path:
-    import huggingface_hub
+class Tensors:
+    """A checkpoint whose tensors are read one at a time, in whatever precision it has.
 
-    repository = REPOSITORIES[name]
-    cached = huggingface_hub.try_to_load_from_cache(repository, FILE_NAME)
-    if isinstance(cached, str):
-        return Path(cached)
-    _log.info("Downloading the weights of %s from %s.", name, repository)
-    url = huggingface_hub.hf_hub_url(repository, FILE_NAME)
+    Attributes:
+      shapes: By name.
+    """
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._stored = file, {name: name for name in file.keys()}  # noqa: SIM118
+        self.shapes = {name: tuple(file.get_slice(name).get_shape()) for name in self._stored}
+
+    def rename(self, renamings: Renamings) -> None:
+        """Applies regular expressions to the names, and drops those that become empty."""
+        for pattern, replacement in renamings:
+            names = {
+                name: new for name in self._stored if (new := re.sub(pattern, replacement, name))
+            }
+            self._stored = {new: self._stored[name] for name, new in names.items()}
+            self.shapes = {new: self.shapes[name] for name, new in names.items()}
+
+    def fill(self, templates: dict[str, Variables]) -> dict[str, Variables]:
+        """The Flax variables of some modules, from their shapes. They must use every tensor."""
+        wanted = traverse_util.flatten_dict(templates)
+        names = {
+            path: ".".join([*path[2:-1], _TORCH_NAMES.get(path[-1], path[-1])]) for path in wanted
+        }
+        # A variant with extra layers would otherwise load, and give features that mean nothing.
+        for name in sorted(self.shapes.keys() - names.values()):
+            if not _UNUSED.match(name):
+                raise ValueError(f"it has the unknown tensor {name}")
+        variables = {}
+        for path, name in names.items():
+            tensor = self._file.get_tensor(self._stored[name])
+            if path[-1] == "kernel":
+                tensor = tensor.transpose(_TO_FLAX_AXES[len(wanted[path].shape)])
+            if tensor.shape != wanted[path].shape:
+                raise ValueError(f"{name} has an unexpected shape")
+            variables[path] = np.ascontiguousarray(tensor, np.float32)
+        return traverse_util.unflatten_dict(variables)
+
+
+@contextlib.contextmanager
+def reading(files: hub.Files, purpose: str) -> Iterator[Tensors]:
+    """A model's tensors. If the block fails on them, the message says what is supported."""
+    path = files.get(hub.WEIGHTS)
     try:
-        # This fails at once without a network, where the download would retry for half a minute.
-        huggingface_hub.get_hf_file_metadata(
-            url, timeout=huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT
-        )
-        return Path(huggingface_hub.hf_hub_download(repository, FILE_NAME))
-    except Exception as error:  # What a dead network raises depends on the client's version.
-        raise InputError(
-            f"The weights of {name} could not be downloaded ({type(error).__name__}).\n"
-            f"Where there is a network, fetch {url}\n"
-            "then put it in a folder here and pass --encoder FOLDER."
+        with safetensors.safe_open(path, "numpy") as file:
+            yield Tensors(file)
+    except InputError:
+        raise
+    except (KeyError, IndexError, ValueError, safetensors.SafetensorError) as error:
+        raise unsupported(
+            files, purpose, f"it lacks {error}" if isinstance(error, KeyError) else error
         ) from error
 
 
-def torch_name(path: tuple[str, ...]) -> str:
-    """The checkpoint's name for the Flax variable at (collection, ..., layer, leaf)."""
-    _, *layers, leaf = path
-    return ".".join([*layers, _TORCH_NAMES.get(leaf, leaf)])
-
-
-def from_torch(tensors: Mapping[str, np.ndarray], template: Variables) -> Variables:
-    """Fills variables shaped like `template` from a checkpoint.
-
-    Raises:
-      KeyError: A tensor is missing.
-      ValueError: A tensor has another shape.
-    """
-    variables = {}
-    for path, wanted in traverse_util.flatten_dict(template).items():
-        tensor = tensors[torch_name(path)]
-        if path[-1] == "kernel":
-            tensor = tensor.transpose(_TO_FLAX_AXES[len(wanted.shape)])
-        if tensor.shape != wanted.shape:
-            raise ValueError(f"{torch_name(path)} has an unexpected shape")
-        variables[path] = np.ascontiguousarray(tensor, np.float32)
-    return traverse_util.unflatten_dict(variables)
+def unsupported(files: hub.Files, purpose: str, cause: object) -> InputError:
+    return InputError(f"{files.name} is not a checkpoint for {purpose}: {cause}. {hub.SUPPORTED}.")

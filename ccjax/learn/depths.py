@@ -1,7 +1,7 @@
 """How much of a network learns. Each depth says what its layers are and what they are fed."""
 
 from collections.abc import Callable
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import flax.linen as nn
 import jax
@@ -10,9 +10,12 @@ import numpy as np
 from ccjax.encoders import Embedder, Network
 from ccjax.encoders.batches import map_batches
 from ccjax.encoders.encoder import activate, pool
+from ccjax.encoders.texts import TextEmbedder
 from ccjax.encoders.weights import Variables
 from ccjax.geometry.distances import normalise
+from ccjax.learn.augment import augment
 
+_TRAINED_TOKENS = 64
 _LEAST_FRAMES = 64  # In a batch of stored activations, which are little work each.
 
 
@@ -20,20 +23,19 @@ class Depth(Protocol):
     """A part of the way from items to features. `items` are rows of the collection.
 
     Attributes:
-      layers: As in `Recipe`.
-      network: As in `Recipe`.
+      step_scales, forward: As in `Recipe`. Equal depths have equal ones, so that they compile once.
       n_views: How many of the views, counted from the last, change as the layers learn.
     """
 
-    layers: tuple[tuple[str, nn.Module], ...]
-    network: Network | None
+    step_scales: tuple[tuple[str, float], ...]
+    forward: Any
     n_views: int
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         """Variables of the layers under which the features are the unlearned ones."""
 
     def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """A training input for each item. Of a video, the frame that its draw in [0, 1) picks."""
+        """A training input for each item. Of a long text, the piece that a draw in [0, 1) picks."""
 
     def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
         """Those (m, c) views of `items`, under `variables`."""
@@ -58,15 +60,20 @@ _init_residual = jax.jit(_RESIDUAL.init)
 _apply_residual = jax.jit(_RESIDUAL.apply)
 
 
+def _through_head(
+    variables: Variables, x: jax.Array, draws: jax.Array, key: jax.Array
+) -> list[Any]:
+    return [_RESIDUAL.apply(variables["head"], x, rngs={"dropout": key})]
+
+
 class Head:
     """A small network on top of fixed features, be they an encoder's or a table's."""
 
-    layers: tuple[tuple[str, nn.Module], ...] = (("head", _RESIDUAL),)
-    network: Network | None = None
+    step_scales: tuple[tuple[str, float], ...] = (("head", Residual.step_scale),)
     n_views = 1
 
     def __init__(self, fixed_features: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._fixed_features = fixed_features
+        self._fixed_features, self.forward = fixed_features, _through_head
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         points, centre, scale = normalise(self._fixed_features(items))
@@ -89,28 +96,41 @@ class Head:
         return (offsets / units["spread"]).astype(np.float32)
 
 
+class _Pictures(NamedTuple):
+    """The training pass of a picture encoder: from frames if its trunk learns, else activations."""
+
+    network: Network
+
+    def __call__(
+        self, variables: Variables, x: jax.Array, draws: jax.Array, key: jax.Array
+    ) -> list[jax.Array]:
+        earlier: list[jax.Array] = []
+        if "trunk" in variables:
+            each_frame = jax.vmap(augment, (None, 0, None))  # One draw for all of a clip's frames.
+            frames = jax.vmap(each_frame, (0, 0, None))(draws, x, self.network.image_size)
+            *earlier, x = self.network.lower(variables["trunk"], frames)
+        return [*earlier, *self.network.upper(variables["top"], x)]
+
+
 class Last:
     """The encoder's last stage or block, fed the stored activations of the rest."""
 
-    network: Network | None = None
-    n_views = 1
-
     def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
-        self.layers: tuple[tuple[str, nn.Module], ...] = (("top", embedder.encoder.network.top),)
+        self._embedder, network = embedder, embedder.encoder.network
+        self.step_scales: tuple[tuple[str, float], ...] = (("top", network.top.step_scale),)
+        self.forward, self.n_views = _Pictures(network), int(np.count_nonzero(embedder.start))
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         return {"top": self._embedder.encoder.variables["top"]}
 
     def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        activations = self._embedder.activations(items)
-        return activations[np.arange(len(items)), (draws * activations.shape[1]).astype(int)]
+        return self._embedder.activations(items)
 
     def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
         embedder = self._embedder
 
         def embed(batch: np.ndarray) -> list[jax.Array]:
-            return [pool(embedder.encoder.network, variables["top"], embedder.activations(batch))]
+            return pool(embedder.encoder.network, variables["top"], embedder.activations(batch))
 
         embedder.views(items, keep_activations=True)  # Fills in at once what the cache has lost.
         size = _LEAST_FRAMES // embedder.frames.shape[1] * jax.device_count()
@@ -121,29 +141,58 @@ class Full:
     """The whole encoder, fed augmented frames."""
 
     def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
-        network = embedder.encoder.network
-        self.network: Network | None = network
-        self.n_views = len(embedder.encoder.widths)
-        self.layers: tuple[tuple[str, nn.Module], ...] = (
-            ("trunk", network.trunk),
-            ("top", network.top),
+        self._embedder, network = embedder, embedder.encoder.network
+        self.step_scales: tuple[tuple[str, float], ...] = (
+            ("trunk", network.trunk.step_scale),
+            ("top", network.top.step_scale),
         )
+        self.forward, self.n_views = _Pictures(network), len(embedder.start)
 
     def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
         return self._embedder.encoder.variables
 
     def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        frames = self._embedder.frames
-        return frames[items, (draws * frames.shape[1]).astype(int)]
+        return self._embedder.frames[items]
 
     def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
+        network, frames = self.forward.network, self._embedder.frames
+
         def embed(batch: np.ndarray) -> list[jax.Array]:
-            frames = self._embedder.frames[batch]
-            earlier, activations = activate(self.network, variables["trunk"], frames)
-            return [*earlier, pool(self.network, variables["top"], activations)]
+            *earlier, activations = activate(network, variables["trunk"], frames[batch])
+            return [*earlier, *pool(network, variables["top"], activations)]
 
         return _in_batches(embed, items, self._embedder.batch_size)
+
+
+class _Texts(NamedTuple):
+    """The training pass of a sentence encoder's last block, over (b, columns, t, c) activations."""
+
+    top: nn.Module
+
+    def __call__(
+        self, variables: Variables, x: jax.Array, draws: jax.Array, key: jax.Array
+    ) -> list[Any]:
+        return [self.top.apply(variables["top"], x[:, column]) for column in range(x.shape[1])]
+
+
+class LastOfTexts:
+    """A sentence encoder's last block. The rest runs again for each batch, as texts are short."""
+
+    def __init__(self, embedder: TextEmbedder) -> None:
+        self._embedder, top = embedder, embedder.encoder.top
+        self.step_scales: tuple[tuple[str, float], ...] = (("top", top.step_scale),)
+        self.forward, self.n_views = _Texts(top), len(embedder.texts)
+
+    def initial(self, items: np.ndarray, key: jax.Array) -> Variables:
+        return {"top": self._embedder.encoder.variables["top"]}
+
+    def inputs(self, variables: Variables, items: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        encoder, columns = self._embedder.encoder, self._embedder.texts
+        chosen = ([texts[item] for item in items] for texts in columns)
+        return np.stack([encoder.activations(texts, draws, _TRAINED_TOKENS) for texts in chosen], 1)
+
+    def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
+        return self._embedder.tuned_views(variables["top"], items)
 
 
 def _in_batches(

@@ -1,7 +1,10 @@
 """How deep and how long to train, given the hardware and the size of the collection."""
 
+from typing import Any
+
 from ccjax.base import devices
 from ccjax.encoders import Embedder
+from ccjax.encoders.texts import TextEmbedder
 
 _MOST_ACTIVATION_BYTES = 2 * 10**9
 _MOST_FRAMES_EMBEDDED_AGAIN = 100_000  # Depth "full" embeds everything at each refit.
@@ -9,16 +12,22 @@ _LEAST_STEPS, _MOST_STEPS = 60, 120
 _ACCELERATOR_EFFORT = 2
 
 
-def choose_depth(wanted: str, embedder: Embedder | None) -> str:
-    """The depth that `wanted` means for a collection's encoder, or for one that has none."""
-    if embedder is None:
-        return "off" if wanted in ("off", "stages", "auto") else "head"
+def choose_depth(wanted: str, embedder: Any) -> str:
+    """The depth that `wanted` means for what gives a collection its features."""
+    if isinstance(embedder, TextEmbedder):
+        return {"auto": "stages", "full": "last"}.get(wanted, wanted)
+    if not isinstance(embedder, Embedder):
+        weighed = "stages" if len(embedder.start) > 1 else "off"
+        return {"auto": weighed, "stages": weighed, "last": "head", "full": "head"}.get(
+            wanted, wanted
+        )
     if wanted != "auto":
         return wanted
     n_frames = embedder.frames.shape[0] * embedder.frames.shape[1]
     if not devices.is_cpu() and n_frames <= _MOST_FRAMES_EMBEDDED_AGAIN:
         return "full"
-    quick = embedder.encoder.network.top.trains_quickly or not devices.is_cpu()
+    network = embedder.encoder.network
+    quick = (network.top.trains_quickly and not network.sees_motion) or not devices.is_cpu()
     return "last" if quick and embedder.activation_bytes <= _MOST_ACTIVATION_BYTES else "stages"
 
 

@@ -4,6 +4,7 @@ The last stage knows the objects that the network was trained on. Earlier ones k
 and shape, which are often what a person means: satellite images and clothes sort far better there.
 """
 
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -20,6 +21,7 @@ from ccjax.state import State
 _MOST_ITEMS = 512
 _NOISE = 0.05
 _PRIOR_DEVIATION = 1.5  # Of the logarithm of a share.
+_PARTNERS_FREEDOM = 0.25
 _STEPS, _STEP_SIZE = 50, 0.2
 _LEAST_SHARE = 0.02
 
@@ -31,24 +33,36 @@ def evidence(state: State) -> tuple[np.ndarray, np.ndarray]:
     return items, state.clustering.labels[items]
 
 
+def prior(start: np.ndarray, early_share: float) -> np.ndarray:
+    """The views' shares before any answer. Those that `start` leaves out are earlier stages."""
+    ramp = np.cumsum(start == 0) * (start == 0) + (start == 0)
+    if not ramp.any():
+        return start
+    return early_share * ramp / ramp.sum() + (1 - early_share) * start
+
+
 @blas.one_thread()
-def weigh(views: Sequence[np.ndarray], labels: np.ndarray, early_share: float) -> np.ndarray:
+def weigh(
+    views: Sequence[np.ndarray], labels: np.ndarray, prior: np.ndarray, n_partners: int = 1
+) -> np.ndarray:
     """The (v,) shares of variance under which the views best predict the labels.
 
     Args:
-      views: Each stage's (m, d) centred features, of about unit mean square norm; the last is the
-        encoder's own output.
+      views: Each view's (m, d) centred features, of about unit mean square norm.
       labels: (m,) clusters, at least two.
-      early_share: What the earlier stages get, together, before any evidence.
+      prior: (v,) their shares before any evidence.
+      n_partners: So many views at the end complement each other, as a clip's do. They gain and
+        lose mostly together.
     """
-    ramp = np.arange(2, len(views) + 1)
-    prior = np.append(early_share * ramp / ramp.sum(), 1 - early_share).astype(np.float32)
     size = capacity(len(labels), 128)
     padded = [pad(view.astype(np.float32), size) for view in views]
-    shares = _likeliest(padded, pad(labels, size, fill=-1), len(set(labels)), prior)
+    shares = _likeliest(
+        padded, pad(labels, size, fill=-1), len(set(labels)), prior.astype(np.float32), n_partners
+    )
     # Squared, since even a minor share of an unsuitable stage misleads the neighbour graph.
-    shares = np.where(np.isfinite(shares).all(), shares, prior) ** 2
-    shares *= shares >= _LEAST_SHARE * shares.sum()
+    shares = np.where(np.isfinite(shares).all(), shares, prior)
+    totals = np.append(shares[:-n_partners], [shares[-n_partners:].sum()] * n_partners)
+    shares = shares * totals * (totals**2 >= _LEAST_SHARE * (shares * totals).sum())
     return shares / shares.sum()
 
 
@@ -68,15 +82,20 @@ def surprise(kernel: jax.Array, labels: jax.Array, n_labels: int) -> jax.Array:
     return (n_labels - 1) * (real.sum() * jnp.log(misfit) / 2 + jnp.log(jnp.diag(factor)).sum())
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="n_partners")
 def _likeliest(
-    views: Sequence[jax.Array], labels: jax.Array, n_labels: int, prior: jax.Array
+    views: Sequence[jax.Array], labels: jax.Array, n_labels: int, prior: jax.Array, n_partners: int
 ) -> jax.Array:
     distances = jnp.stack([squared_distances(view, view) for view in views])
 
+    def shares_of(departures: jax.Array) -> jax.Array:
+        common = departures[-n_partners:].mean()
+        own = common + _PARTNERS_FREEDOM * (departures[-n_partners:] - common)
+        return jax.nn.softmax(jnp.log(prior) + departures.at[-n_partners:].set(own))
+
     def objective(logs: jax.Array) -> jax.Array:
         departures, (sharpness, noise) = logs[:-2], jnp.exp(logs[-2:])
-        shares = jax.nn.softmax(jnp.log(prior) + departures)
+        shares = shares_of(departures)
         kernel = jnp.exp(-sharpness * (shares[:, None, None] * distances).sum(axis=0) / 2)
         kernel += _NOISE * noise * jnp.eye(len(labels))
         penalty = jnp.sum((departures / _PRIOR_DEVIATION) ** 2) + jnp.sum(logs[-2:] ** 2)
@@ -93,4 +112,4 @@ def _likeliest(
 
     start = jnp.zeros(len(prior) + 2)
     logs, _ = jax.lax.fori_loop(0, _STEPS, descend, (start, optimiser.init(start)))
-    return jax.nn.softmax(jnp.log(prior) + logs[:-2])
+    return shares_of(logs[:-2])

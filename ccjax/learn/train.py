@@ -1,17 +1,16 @@
 """One jitted step of training: augment, embed, mine, and update with optax."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 
 from ccjax.base import devices
-from ccjax.encoders import Network
 from ccjax.encoders.weights import Variables
-from ccjax.learn.augment import N_DRAWS, augment
+from ccjax.learn.augment import N_DRAWS
 from ccjax.learn.losses import Loss, Targets, standardise
 
 
@@ -19,16 +18,16 @@ class Recipe(NamedTuple):
     """What stays the same for a whole run, and is compiled in.
 
     Attributes:
-      layers: The modules that learn, by name, in the order that they are applied.
-      network: Set when the inputs are images, which it normalises after augmentation.
+      step_scales: The layers that learn, by name, each with its factor on the learning rate.
+      forward: From their variables, a batch's inputs, (b, N_DRAWS) draws and a key to its views.
       loss: What is minimised.
       margin: As in `Targets`.
       steps: The length of the learning rate's schedule.
-      learning_rate: Its peak, which each module multiplies by its own `step_scale`.
+      learning_rate: Its peak.
     """
 
-    layers: tuple[tuple[str, nn.Module], ...]
-    network: Network | None
+    step_scales: tuple[tuple[str, float], ...]
+    forward: Callable[[Variables, jax.Array, jax.Array, jax.Array], list[jax.Array]]
     loss: Loss
     margin: float
     steps: int
@@ -66,7 +65,7 @@ def _optimiser(recipe: Recipe) -> optax.GradientTransformation:
     schedule = optax.warmup_cosine_decay_schedule(
         recipe.learning_rate / warm_up, recipe.learning_rate, warm_up, recipe.steps + warm_up
     )
-    scales = {name: optax.scale(module.step_scale) for name, module in recipe.layers}
+    scales = {name: optax.scale(scale) for name, scale in recipe.step_scales}
     by_layer = optax.partition(
         {**scales, "centres": optax.identity()}, {name: name for name in [*scales, "centres"]}
     )
@@ -89,7 +88,10 @@ def step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, j
     """Takes one step, and returns the new state and the loss before it."""
     key, augment_key, dropout_key = jax.random.split(state.key, 3)
     rows = batch.inputs, jax.random.uniform(augment_key, (len(batch.inputs), N_DRAWS))
-    forward = functools.partial(_forward, recipe, dropout_key)
+
+    def forward(variables: Variables, rows: tuple[jax.Array, jax.Array]) -> list[jax.Array]:
+        # Inputs bring their own draws, so that their device does not matter.
+        return recipe.forward(variables, rows[0].astype(jnp.float32), rows[1], dropout_key)
 
     def loss_fn(trained: dict[str, Any]) -> jax.Array:
         variables = _with_params(state.variables, trained)
@@ -112,19 +114,3 @@ def step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, j
 
 def _with_params(variables: Variables, trained: dict[str, Any]) -> Variables:
     return {name: {**layer, "params": trained[name]} for name, layer in variables.items()}
-
-
-def _forward(
-    recipe: Recipe, dropout_key: jax.Array, variables: Variables, rows: tuple[jax.Array, jax.Array]
-) -> list[jax.Array]:
-    """The views of inputs that bring their own draws, so that their device does not matter."""
-    x, draws = rows
-    x, views = x.astype(jnp.float32), []
-    if network := recipe.network:
-        x = network.pixels(jax.vmap(augment, (0, 0, None))(draws, x, network.image_size))
-    for name, module in recipe.layers:
-        *earlier, x = jax.tree.leaves(
-            module.apply(variables[name], x, rngs={"dropout": dropout_key})
-        )
-        views += earlier
-    return [*views, x]

@@ -17,10 +17,11 @@ from ccjax import data, encoders
 from ccjax.base import progress
 from ccjax.base.errors import InputError
 from ccjax.data import kinds
+from ccjax.encoders.texts import TextEmbedder
 from ccjax.encoders.weights import Variables
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.padding import capacity
-from ccjax.learn import checkpoint, depths, effort, stages, train
+from ccjax.learn import checkpoint, depths, effort, hints, sources, stages, train
 from ccjax.learn.examples import Examples
 from ccjax.learn.guard import Marks, Probe, verdict
 from ccjax.learn.losses import LOSSES
@@ -60,7 +61,7 @@ class FineTuner:
       depth: How much learns: "off", "stages", "head", "last" or "full".
       variables: The weights that it last gave a loop, or loaded; empty until there are any. They
         have each trained layer by name, the views' "shares" of the variance, and the factors that
-        "blend" them.
+        "blend" them, and any named "kinds".
       source: Gives the unlearned views.
       history: Every round of training so far.
     """
@@ -83,9 +84,8 @@ class FineTuner:
         # Drawn once, since each refit starts from weights that earlier ones trained.
         draws = np.random.default_rng([config.seed, 1]).random(len(collection))
         self._withheld = draws[self._items] < config.learn.held_out_share
-        self.source = kinds.of(collection).embedder(collection, config)
-        self._embedder = self.source if isinstance(self.source, encoders.Embedder) else None
-        self.depth = effort.choose_depth(config.learn.depth, self._embedder)
+        self.source = kinds.embedder(collection, config)
+        self.depth = effort.choose_depth(config.learn.depth, self.source)
         self.variables: Variables = {}
         self.history: list[Refit] = []
         self._loaded: Variables = {}
@@ -107,25 +107,26 @@ class FineTuner:
         tuner = self if rows is None else self.on(np.asarray(rows, int))
         if self.variables and len(tuner._items):
             return tuner._blended(self.variables)
-        return np.ascontiguousarray(self._frozen(tuner._items)[-1])
+        return self._unlearned(tuner._items)
 
     def train(self, state: State, weights: Variables | None) -> Variables | None:
         """Learns from the standing answers. Returns new weights, or None if the old ones stay."""
         if "off" in (self.depth, self._settings.depth):  # Loaded weights bring their own depth.
             return None
-        weights, frozen = weights or self._loaded, self._frozen(self._items)
-        old_shares = weights.get("shares", np.eye(len(frozen))[-1])
-        shares = self._weigh(frozen, state, old_shares)
+        weights = weights or self._loaded
+        frozen = self._all_frozen(weights)
+        old_shares = weights["shares"] if weights else self._start_shares(frozen)
+        shares = self._weigh(frozen, state)
         retrained = self._retrain(state, _layers(weights), shares)
         if not retrained and np.array_equal(shares, old_shares):
             return None
-        layers = retrained or _layers(weights)
-        tuned = self._tuned(layers)
-        # A trained view takes only part of its share, so that what training forgot is not lost.
-        taken = (1 - self._settings.frozen_share) * shares[len(shares) - len(tuned) :]
-        left = shares - np.pad(taken, (len(shares) - len(taken), 0))
-        blend = np.sqrt([*left, *taken]) / [_units(view)[1] for view in (*frozen, *tuned)]
-        return {**layers, "shares": shares, "blend": blend}
+        return self._balanced(weights | (retrained or {}), frozen, shares)
+
+    def with_kinds(self, state: State, weights: Variables | None, kinds: Variables) -> Variables:
+        """The weights with a view of named kinds, from `hints.fit`, in place of any earlier one."""
+        weights = {**(weights or {}), "kinds": kinds}
+        frozen = self._all_frozen(weights)
+        return self._balanced(weights, frozen, self._weigh(frozen, state))
 
     def transform(self, inputs: np.ndarray, weights: Variables) -> np.ndarray:
         """The features of all rows of the loop under `weights`."""
@@ -154,8 +155,34 @@ class FineTuner:
             self.depth = saved.depth
 
     def _frozen(self, items: np.ndarray) -> list[np.ndarray]:
-        """The pretrained views, of which the last is the usual feature. A table has only that."""
+        """The pretrained views. A table of numbers has only one."""
         return self.source.views(items, keep_activations=self.depth == "last")
+
+    def _unlearned(self, items: np.ndarray) -> np.ndarray:
+        return _blend(self._frozen(items), self.source.start)
+
+    def _all_frozen(self, weights: Variables) -> list[np.ndarray]:
+        """Those views of all items, after the view of named kinds if there is one."""
+        frozen = self._frozen(self._items)
+        if "kinds" not in weights:
+            return frozen
+        return [hints.view(weights["kinds"], _blend(frozen, self.source.start)), *frozen]
+
+    def _start_shares(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        """Each view's share of the variance before any answer."""
+        variances = (self.source.start * [_units(view)[1] for view in views]) ** 2
+        return variances / variances.sum()
+
+    def _balanced(
+        self, weights: Variables, frozen: Sequence[np.ndarray], shares: np.ndarray
+    ) -> Variables:
+        """The weights with the factors that give each view its share."""
+        tuned = self._tuned(_layers(weights))
+        # A trained view takes only part of its share, so that what training forgot is not lost.
+        taken = (1 - self._settings.frozen_share) * shares[len(shares) - len(tuned) :]
+        left = shares - np.pad(taken, (len(shares) - len(taken), 0))
+        blend = np.sqrt([*left, *taken]) / [_units(view)[1] for view in (*frozen, *tuned)]
+        return weights | {"shares": shares, "blend": blend}
 
     def _tuned(self, layers: Variables) -> list[np.ndarray]:
         """The trained views of all items."""
@@ -166,23 +193,41 @@ class FineTuner:
         return views
 
     def _blended(self, weights: Variables) -> np.ndarray:
-        views = [*self._frozen(self._items), *self._tuned(_layers(weights))]
+        views = [*self._all_frozen(weights), *self._tuned(_layers(weights))]
         return _blend(views, weights["blend"])
 
     def _part(self, layers: Variables) -> depths.Depth:
         """The depth that these layers belong to, or without any, the one that is set."""
         depth = checkpoint.depth_of(layers) if layers else self.depth
-        if depth == "head" or self._embedder is None:
-            return depths.Head(lambda items: self._frozen(items)[-1])
-        return depths.Last(self._embedder) if depth == "last" else depths.Full(self._embedder)
+        if depth != "head" and isinstance(self.source, TextEmbedder):
+            return depths.LastOfTexts(self.source)
+        if depth != "head" and isinstance(self.source, encoders.Embedder):
+            return (depths.Last if depth == "last" else depths.Full)(self.source)
+        return depths.Head(self._unlearned)
 
-    def _weigh(self, frozen: Sequence[np.ndarray], state: State, old: np.ndarray) -> np.ndarray:
+    def _weigh(self, frozen: Sequence[np.ndarray], state: State) -> np.ndarray:
         """Each view's share. Trained views would flatter themselves, so the frozen ones decide."""
+        n_own = len(self.source.start)
+        shares = self._weigh_own(frozen[-n_own:], state)
+        if len(frozen) == n_own:
+            return shares
+        share = hints.share(frozen[0], state.constraints.answers)
+        return np.append(share, (1 - share) * shares)
+
+    def _weigh_own(self, views: Sequence[np.ndarray], state: State) -> np.ndarray:
+        start = self._start_shares(views)
+        if len(views) > 1 and not isinstance(self.source, encoders.Embedder):
+            return sources.weigh([view / _units(view)[1] for view in views], state, start)
         rows, labels = stages.evidence(state)
-        if len(frozen) == 1 or not self._settings.early_share or len(set(labels)) < 2:
-            return old
-        points = [_standardised(view, rows) for view in frozen]
-        return stages.weigh(points, labels, self._settings.early_share)
+        prior = stages.prior(start, self._settings.early_share)
+        if len(used := np.flatnonzero(prior)) == 1 or len(set(labels)) < 2:
+            return start
+        points, shares = (
+            [_standardised(views[v], rows) for v in used.tolist()],
+            np.zeros(len(views)),
+        )
+        shares[used] = stages.weigh(points, labels, prior[used], int(np.count_nonzero(start)))
+        return shares
 
     def _retrain(self, state: State, layers: Variables, shares: np.ndarray) -> Variables | None:
         """Trains if it is time to, and returns the new layers if the guard lets them through."""
@@ -232,9 +277,11 @@ class FineTuner:
         steps = settings.steps or effort.choose_steps(len(self._items), settings.batch_size)
         loss_fn = LOSSES[self._loss]
         recipe = train.Recipe(
-            part.layers, part.network, loss_fn, settings.margin, steps, settings.learning_rate
+            part.step_scales, part.forward, loss_fn, settings.margin, steps, settings.learning_rate
         )
-        state = train.init(recipe, {name: variables[name] for name, _ in part.layers}, centres, key)
+        state = train.init(
+            recipe, {name: variables[name] for name, _ in part.step_scales}, centres, key
+        )
         for _ in progress.bar("Learning", range(steps), unit="step"):
             rows, relations = examples.draw(settings.batch_size)
             inputs = part.inputs(variables, self._items[rows], rng.random(len(rows)))
@@ -246,7 +293,9 @@ class FineTuner:
 
 
 def _layers(variables: Variables) -> Variables:
-    return {name: layer for name, layer in variables.items() if name not in ("shares", "blend")}
+    return {
+        name: layer for name, layer in variables.items() if name not in ("shares", "blend", "kinds")
+    }
 
 
 def _units(view: np.ndarray) -> tuple[np.ndarray, float]:
@@ -262,7 +311,7 @@ def _standardised(view: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _blend(views: Sequence[np.ndarray], factors: np.ndarray) -> np.ndarray:
     """The views side by side, each times its factor, without those whose factor is zero."""
     pairs = zip(views, factors.tolist(), strict=True)
-    return np.hstack([factor * view for view, factor in pairs if factor])
+    return np.hstack([view if factor == 1 else factor * view for view, factor in pairs if factor])
 
 
 def _centres(features: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:

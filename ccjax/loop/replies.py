@@ -31,7 +31,12 @@ def label(state: State, item: int, text: object) -> Step:
     """
     name = NO_KIND if text is None else as_name(text)
     name = next(
-        (known for known in state.log.carriers if known.casefold() == name.casefold()), name
+        (
+            known
+            for known in (*state.log.carriers, *state.log.kinds)
+            if known.casefold() == name.casefold()
+        ),
+        name,
     )
     names = (Name(item, ABSENT, name),)
     if not name:

@@ -134,6 +134,11 @@ def _add_writers(app: flask.Flask, session: Session, views: Views) -> None:
         session.tell_label(**_arguments({"item": int, "name": str | None}))
         return views.state(_most())
 
+    @app.post("/api/kinds")
+    def add_kinds() -> Json:
+        session.add_kinds(_arguments({"names": str})["names"].split(","))
+        return views.state(_most())
+
     @app.post("/api/undo")
     def undo() -> Json:
         session.undo(**_arguments({"step": int}))

@@ -10,6 +10,7 @@ from ccjax.base.caching import cached
 from ccjax.data import Collection, kinds, stills
 from ccjax.data.compare import Items, telling_columns
 from ccjax.web.previews import Previews
+from ccjax.workdir import suggesting
 from ccjax.workdir.overview import Overview
 
 Json = dict[str, Any]
@@ -79,7 +80,10 @@ class Describer:
 def cluster(view: Overview, number: int) -> Json:
     """A cluster, or with -1 the items of no kind."""
     name = view.state.names.get(number, "")
-    return {"number": number, "name": name, "size": len(view.members(number))}
+    if "keywords" not in view.state.memo:
+        view.state.memo["keywords"] = suggesting.keywords(view)
+    keywords = view.state.memo["keywords"].get(number, [])
+    return {"number": number, "name": name, "keywords": keywords, "size": len(view.members(number))}
 
 
 def place(view: Overview, item: int) -> Json:

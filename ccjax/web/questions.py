@@ -52,7 +52,7 @@ def which_kind(shown: Describer, view: Overview, item: int) -> Json:
             | {"partner": partner, "examples": shown.brief(examples, columns)}
             for number, partner, examples in kinds
         ],
-        "names": sorted(view.names.values(), key=str.casefold),
+        "names": sorted({*view.names.values(), *view.state.log.kinds}, key=str.casefold),
     }
 
 

@@ -11,12 +11,13 @@ from ccjax.constraints.log import NO_KIND
 from ccjax.report.figures import tsne
 from ccjax.web import items, questions
 from ccjax.web.items import Describer, Json
-from ccjax.workdir import Session
+from ccjax.workdir import Session, suggesting
 from ccjax.workdir.overview import Overview
 
 _PAGE = {"clusters": 48, "members": 60, "answers": 48}
 _MAPPED_COLUMNS = 6
 _MOST_MAPPED = 1500
+_MOST_DESCRIBED = 120
 
 
 class Views:
@@ -39,6 +40,8 @@ class Views:
             "kind": shown.form,
             "header": shown.header,
             "clips": shown.form == "pictures" and shown.whole(0).get("clip", False),
+            "takes_words": shown.collection.frames is not None or bool(shown.collection.texts),
+            "describes": suggesting.can_describe(self._session.overview()),
             "notes": list(shown.collection.notes),
         }
 
@@ -88,11 +91,22 @@ class Views:
     def found(self, words: str, like: int | None, offset: int) -> Json:
         """A page of the items that hold some words, or of those most like one."""
         view = self._session.overview()
-        ranked = self._shown.search(words, view.items) if like is None else view.alike(like)
+        ranked: Any = self._shown.search(words, view.items) if like is None else view.alike(like)
+        n_matches = len(ranked)
+        if like is None and words.strip() and suggesting.can_describe(view):
+            ranked = [
+                *dict.fromkeys(
+                    [*ranked, *suggesting.described(view, words)[:_MOST_DESCRIBED].tolist()]
+                )
+            ]
         members, paging = _page(ranked, offset, _PAGE["members"])
         columns = self._shown.columns(members, view.items)
         example = None if like is None else self._shown.placed(view, [like], columns)[0]
-        return paging | {"members": self._shown.placed(view, members, columns), "example": example}
+        return paging | {
+            "members": self._shown.placed(view, members, columns),
+            "example": example,
+            "n_matches": n_matches,
+        }
 
     def clusters(self, offset: int) -> Json:
         """A page of the gallery. The items of no kind come last, together."""

@@ -67,6 +67,7 @@ class Learning:
     Attributes:
       base: Identifies what the weights apply to.
       is_training: Whether it is at work right now.
+      made: The weights that it has written.
     """
 
     def __init__(
@@ -84,6 +85,7 @@ class Learning:
         self._workdir, self._writes = workdir, not read_only
         self._may_train, self.is_training = may_train and not self._is_off, False
         self._weights: dict[str | None, Variables | None] = {None: None}
+        self.made: list[str] = []
 
     def train(self, state: State, weights: str | None) -> str | None:
         if not self._may_train:
@@ -91,16 +93,17 @@ class Learning:
         self.is_training, path = self._learner is not self.tuner or self.tuner.depth != "off", None
         try:
             with _spare_on_failure():
-                if variables := self._learner.train(state, self._load(weights)):
-                    content = checkpoint.encode(checkpoint.of(variables, self.base))
-                    path = f"{HISTORY}/{digest(content)}.safetensors"
-                    self._weights[path] = variables
-                    if self._workdir and self._writes:
-                        with replacing(self._workdir / path) as draft:
-                            draft.write_bytes(content)
+                variables = self._learner.train(state, self._load(weights))
+                path = self._keep(variables) if variables else None
         finally:
             self.is_training = False
         return path
+
+    def with_kinds(self, state: State, kinds: Variables) -> str | None:
+        """The state's weights with a view of named kinds, if answers will get to weigh that."""
+        if self._is_off or self._learner is not self.tuner:
+            return state.log.weights
+        return self._keep(self.tuner.with_kinds(state, self._load(state.log.weights), kinds))
 
     def transform(self, inputs: np.ndarray, weights: str | None) -> np.ndarray:
         is_new = weights in self._weights
@@ -128,6 +131,16 @@ class Learning:
                     shutil.copyfile(self._workdir / weights, draft)
             elif saved and saved.weights:
                 (self._workdir / WEIGHTS).unlink(missing_ok=True)
+
+    def _keep(self, variables: Variables) -> str:
+        content = checkpoint.encode(checkpoint.of(variables, self.base))
+        path = f"{HISTORY}/{digest(content)}.safetensors"
+        self._weights[path] = variables
+        self.made.append(path)
+        if self._workdir and self._writes:
+            with _spare_on_failure(), replacing(self._workdir / path) as draft:
+                draft.write_bytes(content)
+        return path
 
     def _load(self, weights: str | None) -> Variables | None:
         """None for weights that are lost, not wanted, or made for other features."""

@@ -27,6 +27,9 @@ def from_version_1(db: sqlite3.Connection, folder: Path, read_only: bool) -> Non
         db.execute(f"ALTER TABLE steps ADD {column}")
     facts = {name: json.loads(value) for name, value in db.execute("SELECT * FROM facts")}
     kind = "media" if facts.get("is_media") else "table" if facts.get("encoding") else "array"
+    if "settings" in facts:  # Its features, and the weights for them, know nothing of motion.
+        settings = json.dumps(facts["settings"] | {"encoder.motion": False})
+        db.execute("UPDATE facts SET value = ? WHERE name = 'settings'", (settings,))
     db.execute("DELETE FROM facts WHERE name IN ('is_media', 'trained_at')")
     db.execute("REPLACE INTO facts VALUES ('kind', ?)", (json.dumps(kind),))
 

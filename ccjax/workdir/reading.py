@@ -68,6 +68,7 @@ def predict(
     header_row: int | None = None,
     sheet: str | None = None,
     text_encoding: str | None = None,
+    encoder: Any = None,
 ) -> Prediction:
     """Puts new items into a workdir's clusters. The sorted data need not be at hand.
 
@@ -77,11 +78,12 @@ def predict(
       id_column: A table's column of ids; by default the sorted table's, if it has that.
       header_row, sheet: As for `ccjax.data.load`.
       text_encoding: Likewise; by default the sorted table's.
+      encoder: Your own, if the work was made with it.
     """
     with _opened(workdir) as opened:
         config, kind, folder = settings.stored(opened), opened.fact("kind"), opened.folder
         options = {"image_size": config.encoder.image_size, "n_frames": config.data.n_frames}
-        options |= {"header_row": header_row, "sheet": sheet}
+        options |= {"header_row": header_row, "sheet": sheet, "encoder": encoder}
         options["text_encoding"] = text_encoding or config.data.text_encoding
 
         def read(encoding: data.TableEncoding | None, on_demand: bool = False) -> data.Collection:

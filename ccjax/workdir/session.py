@@ -17,7 +17,7 @@ from ccjax.constraints.log import RELINK
 from ccjax.learn import FineTuner
 from ccjax.loop import replies
 from ccjax.loop.core import as_cluster_count
-from ccjax.workdir import corrections, known, settings, stopping
+from ccjax.workdir import corrections, known, settings, stopping, suggesting
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.store import Store, locate
 from ccjax.workdir.work import Work
@@ -41,6 +41,7 @@ class Session:
       n_clusters: Short for the setting of that name.
       constraints: A file of known pairs, which replaces what an earlier reading of it said.
       labels: A file of known labels, likewise.
+      encoder: A function or Flax module of your own, as for `ccjax.data.load`.
       follow: "ids" or "content", where the data has changed so that neither is clearly right.
       background: Ask about a first sample while the other items come in, and refit in another
         thread, so that no question waits. A refit takes effect with the next answer, or `refresh`.
@@ -60,6 +61,7 @@ class Session:
         n_clusters: int | None = None,
         constraints: str | Path | None = None,
         labels: str | Path | None = None,
+        encoder: Any = None,
         follow: str | None = None,
         background: bool = False,
         read_only: bool = False,
@@ -69,8 +71,7 @@ class Session:
         settings.of_loop(self.config)  # A mistyped name should fail before minutes of embedding.
         self.collection = source
         if not isinstance(source, data.Collection):
-            options = {**self.config.data.to_dict(), "image_size": self.config.encoder.image_size}
-            self.collection = data.load(**options | {"source": source}, on_demand=True)
+            self.collection = settings.read(source, self.config, encoder=encoder, on_demand=True)
         as_cluster_count(self.config.n_clusters, len(self.collection))
         ids, codec = self.collection.ids, self.config.data.text_encoding
         files = dict[Path, known.Knowledge]()
@@ -92,8 +93,9 @@ class Session:
                 for path, knowledge in files.items()
             ]
             with self.lock:
+                hints = suggesting.step(self.overview(), self.config.kinds)
                 self._work.begin(files)
-                for step in steps:
+                for step in (hints, *steps):
                     self._take(step)
             on_failure.pop_all()
 
@@ -213,6 +215,12 @@ class Session:
         self._work.bring_in(sorted(knowledge.items))
         with self.lock:
             self._take(known.step(self.overview(), knowledge))
+
+    def add_kinds(self, names: Iterable[str]) -> None:
+        """Adds names to start clusters from. They are hints, which answers overrule."""
+        with self.lock:
+            view = self.overview()
+            self._take(suggesting.step(view, [*view.state.log.kinds, *names]))
 
     # Correcting. Each returns a few words on what was done.
 

@@ -11,10 +11,13 @@ from ccjax import data, loop
 from ccjax.base import limits
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count
-from ccjax.encoders.weights import REPOSITORIES
+from ccjax.data.kinds import OWN_ENCODER
+from ccjax.encoders import encoder, hub
 from ccjax.query.spot_checks import with_spot_checks
 from ccjax.state import Settings
 from ccjax.workdir.store import Store
+
+_ANY_SIZE = ("auto", OWN_ENCODER)
 
 
 def for_source(source: Any, config: ConfigDict | None, n_clusters: int | None) -> ConfigDict:
@@ -28,10 +31,18 @@ def for_source(source: Any, config: ConfigDict | None, n_clusters: int | None) -
     elif not isinstance(source, data.Collection):
         settings.data.source = None
     settings.data.source = settings.data.source and _absolute(settings.data.source)
-    if settings.encoder.name not in REPOSITORIES:
+    if settings.encoder.name not in (*hub.NAMED, *_ANY_SIZE):
         settings.encoder.name = _absolute(settings.encoder.name)
     configs.check(settings)
     return settings
+
+
+def read(source: Any, config: ConfigDict, **options: Any) -> data.Collection:
+    """The data under some settings. A model that knows one size of picture sets that size there."""
+    if config.encoder.image_size == configs.IMAGE_SIZE and config.encoder.name not in _ANY_SIZE:
+        config.encoder.image_size = encoder.own_size(config.encoder.name) or configs.IMAGE_SIZE
+    settings = {**config.data.to_dict(), "image_size": config.encoder.image_size, "source": source}
+    return data.load(**settings, **options)
 
 
 def stored(store: Store) -> ConfigDict:

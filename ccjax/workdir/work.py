@@ -87,7 +87,7 @@ class Work:
         self._store.describe(
             self._changed_items,
             source=self._config.data.source,
-            settings=configs.flatten(self._config),
+            settings=configs.flatten(self._config) | self.learning.tuner.source.settings,
             encoding=collection.encoding and collection.encoding.to_json(),
             kind=collection.kind,
             inputs=sorted({*self._store.fact("inputs", []), *(str(p.resolve()) for p in inputs)}),
@@ -97,7 +97,9 @@ class Work:
         self.learning.save(state, self._key_of_row[: len(state.features)])
         if folder and not self._store.read_only:
             checkpoints = (step.checkpoint for step in state.log.steps)
-            learning.forget_others(folder, (each.weights for each in checkpoints if each))
+            learning.forget_others(
+                folder, [*self.learning.made, *(c.weights for c in checkpoints if c)]
+            )
         self.holder = Holder(state, self._worker, self._save)
         self._go_on()
 
@@ -224,7 +226,7 @@ def log_of(
 def _mentioned(steps: Sequence[Step]) -> set[int]:
     withdrawn = {number for step in steps for number in step.withdrawn}
     said = (e.answer for step in steps for e in step.entries if e.number not in withdrawn)
-    named = {name.item for step in steps for name in step.names}
+    named = {name.item for step in steps if step.origin != "kinds" for name in step.names}
     return named | {item for answer in said for item in (answer.i, answer.j)}
 
 
@@ -240,7 +242,11 @@ def _check(
         )
     if gone := len(answered - present):
         logger.warning("%d items with answers are gone or changed. Those are kept.", gone)
-    names = {*{name.item: name.name for step in steps for name in step.names}.values()} - {
+    names = {
+        *{
+            name.item: name.name for step in steps if step.origin != "kinds" for name in step.names
+        }.values()
+    } - {
         "",
         NO_KIND,
     }

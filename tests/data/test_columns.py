@@ -174,7 +174,7 @@ def test_what_is_left_out_is_noted_and_can_be_overruled(load):
     )
     (note,) = load(text).notes
     assert all(
-        word in note for word in ("n (counts", "shop_id (holds", "note (free", "--column_types")
+        word in note for word in ("n (counts", "shop_id (holds", "note (names", "--column_types")
     )
     types = {"n": "number", "x": "text", "shop_id": "category", "zip": "category"}
     table = load(text, column_types=[*map("=".join, types.items()), "note=category"])

@@ -209,7 +209,7 @@ def test_a_playlist_is_not_followed(folder):
 
 
 def test_a_folder_without_media(folder):
-    with pytest.raises(InputError, match="no images or videos"):
+    with pytest.raises(InputError, match="no images, videos or texts"):
         load(folder)
     (folder / "a.jpg").touch()
     with pytest.raises(InputError, match="None of the images"):

@@ -141,7 +141,7 @@ def test_huge_offsets_and_scales(load):
         ("x;y\n1,234;1\n950;7\n", "thousands or decimals"),
         ("x;y\n1,5;1\n2.5;7\n", "decimal mark"),
         ("x\n0,5\n10,25\n5\n", "one column with decimal commas"),
-        ("note\nsome words\nother words\n", "no column of numbers"),
+        ("code\nab12x\ncd34y\n", "no column of numbers"),
     ],
 )
 def test_what_is_unclear_is_named(load, text, message):

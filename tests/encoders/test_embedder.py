@@ -120,5 +120,5 @@ def test_a_photo_among_clips_goes_through_the_network_once(encoder, tmp_path, pa
     network, variables = encoder.network, encoder.variables
     _, expected = embedder.activate(network, variables["trunk"], frames)
     np.testing.assert_allclose(activations, expected, rtol=2e-3, atol=1e-3)
-    expected = embedder.pool(network, variables["top"], expected)
+    expected = embedder.pool(network, variables["top"], expected)[-1]
     np.testing.assert_allclose(mixed.views(ALL)[-1], expected, atol=1e-3)

@@ -9,7 +9,7 @@ from scipy.special import erf, softmax
 
 from ccjax.base import devices
 from ccjax.base.errors import InputError
-from ccjax.encoders import dinov2, load, winograd
+from ccjax.encoders import load, vit, winograd
 from ccjax.encoders.encoder import activate, pool
 from tests.encoders.tiny import dinov2_tensors, resnet_tensors, tinted_clips, write_encoder
 
@@ -67,9 +67,9 @@ def reference_dinov2(w, x):
 
 
 def views(encoder, frames):
-    network, variables, *_ = encoder
-    earlier, activations = activate(network, variables["trunk"], frames)
-    return np.hstack([*earlier, pool(network, variables["top"], activations)])
+    network, variables = encoder.network, encoder.variables
+    *earlier, activations = activate(network, variables["trunk"], frames)
+    return np.hstack([*earlier, *pool(network, variables["top"], activations)])
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_winograd_is_used_on_wide_layers_only():
 def test_positions_stretch_as_in_pytorch():
     # torch.nn.functional.interpolate(squares, size=(1, 3), mode="bicubic") in PyTorch 2.13.
     expected = [0.148149, 4.0, 14.074071]
-    np.testing.assert_allclose(dinov2._bicubic(5, 3) @ np.arange(5) ** 2, expected, atol=1e-5)
+    np.testing.assert_allclose(vit._bicubic(5, 3) @ np.arange(5) ** 2, expected, atol=1e-5)
 
 
 def test_frames_of_another_size_are_resized(tmp_path):

@@ -29,13 +29,17 @@ def test_surprise_differs_between_kernels_as_the_gaussian_likelihood_does():
     assert gaps[0] == pytest.approx(gaps[1], abs=1e-2)
 
 
+def prior(n_views):
+    return stages.prior(np.eye(n_views)[-1], 0.3)
+
+
 @pytest.mark.parametrize("telling", range(3))
 def test_the_stage_that_tells_the_kinds_apart_gets_the_variance(telling):
     views = [view(4 * (index == telling), index) for index in range(3)]
-    shares = stages.weigh(views, LABELS, 0.3)
+    shares = stages.weigh(views, LABELS, prior(3))
     assert shares[telling] > 0.9 and shares.sum() == pytest.approx(1)
 
 
 def test_without_evidence_either_way_the_last_stage_leads():
-    assert stages.weigh([view(2, 0)] * 3, LABELS, 0.3)[-1] > 0.85
-    assert stages.weigh([view(2, 0) * np.nan, view(2, 0)], LABELS, 0.3)[-1] > 0.8
+    assert stages.weigh([view(2, 0)] * 3, LABELS, prior(3))[-1] > 0.85
+    assert stages.weigh([view(2, 0) * np.nan, view(2, 0)], LABELS, prior(2))[-1] > 0.8

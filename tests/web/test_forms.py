@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import piles
+from tests.encoders.tiny import sentences
 from tests.web.running import Label, serve
 
 IN_TURN = "--config", Path(__file__).with_name("forms.py")
@@ -239,13 +240,18 @@ def test_any_item_is_found_opened_in_full_and_corrected(page, tmp_path):
         assert server.call("clusters/-1")["total"] == 1
 
 
-def test_a_long_row_scrolls_and_is_readable_on_a_phone(page, tmp_path):
+def test_a_long_row_scrolls_and_is_readable_on_a_phone(page, tmp_path, sentence_encoder):
     header = ",".join(["note", *(f"column {at}" for at in range(30))])
     lines = [
         f"{'A long sentence ' * 20}{at},{','.join([row] * 14)},{at % 2 or ''},{at % 5}"
         for at, row in enumerate(piles.rows())
     ]
-    with Label(tmp_path, piles.write_table(tmp_path / "t.csv", lines, header)) as server:
+    with Label(
+        tmp_path,
+        piles.write_table(tmp_path / "t.csv", lines, header),
+        "--encoder",
+        sentence_encoder,
+    ) as server:
         page.add_init_script("localStorage.pairsOnly = true")
         page.set_viewport_size(PHONE)
         page.goto(server.url)
@@ -267,3 +273,36 @@ def test_the_page_says_when_files_have_gone_and_offers_newer_clusters(page, tmp_
         shutil.move(tmp_path / "media", tmp_path / "elsewhere")
         page.locator(".card .tile").last.click()
         expect(page.locator("dialog")).to_contain_text("may have been moved")
+
+
+def test_a_sheet_of_paragraphs_is_sorted_from_keywords_names_and_answers(
+    page, tmp_path, sentence_encoder
+):
+    paragraphs = [
+        f"{at % 2},{' '.join([text] * 12)} note end" for at, text in enumerate(sentences())
+    ]
+    sheet = piles.write_table(tmp_path / "tickets.csv", paragraphs, "urgent,text")
+    with Label(tmp_path, sheet, "--encoder", sentence_encoder) as server:
+        page.goto(f"{server.url}#clusters")
+        expect(page.get_by_placeholder("frog").first).to_be_visible()
+        page.get_by_role("button", name="Add a kind").click()
+        page.get_by_label("Names of kinds").fill("red apple, green frog, blue sea")
+        page.keyboard.press("Enter")
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('input')].some(i => i.value == 'blue sea')"
+        )
+        go(page, "Ask")
+        page.get_by_label("Pairs only").check()
+        for _ in range(6):
+            step = form(page, "pair").get_attribute("data-step")
+            i, j = map(int, page.locator("#pair").get_attribute("data-pair").split(","))
+            expect(page.locator("#pair")).to_contain_text(paragraphs[i][2:])
+            page.keyboard.press("y" if i % 3 == j % 3 else "n")
+            expect(page.locator("#question")).not_to_have_attribute("data-step", step)
+        go(page, "Find")
+        page.get_by_label("Search").fill("sea zebra")
+        expect(page.locator(".bar")).to_contain_text("0 items with those words, then the nearest")
+        expect(page.get_by_role("checkbox").first).to_contain_text("blue sea")
+        assert {(c["name"], c["size"]) for c in server.call("clusters")["clusters"]} == {
+            (name, 12) for name in ("red apple", "green frog", "blue sea")
+        }

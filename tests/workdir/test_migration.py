@@ -9,6 +9,7 @@ import pytest
 
 import ccjax
 from ccjax import Session
+from ccjax import config as configs
 from tests import piles
 from tests.encoders.tiny import write_encoder
 from tests.workdir.test_commands import read
@@ -81,3 +82,17 @@ def test_its_known_labels_can_be_corrected(shown):
     labels = {0: "crimson", 3: "crimson", 6: "crimson", 1: "green"}
     with Session.resume("work", labels=write_labels(labels)) as session:
         assert names_of(session)[:3] == ["crimson", "green", "blue"]
+
+
+@pytest.mark.parametrize("name", ["clips", "notes"])
+def test_work_whose_items_now_have_richer_features_keeps_its_answers(shown, written, name):
+    source = written / ("clips" if name == "clips" else "notes.csv")
+    assert len(ccjax.predict("work", source).labels) == 36
+    config = configs.get_config()
+    if name == "clips":
+        config.encoder.update(name=str(written / "net"), image_size=16)
+    with Session(source, "work", config) as session:
+        view = session.overview()
+        assert [[e.number, e.origin, *e.answer[:5]] for e in view.entries] == shown["entries"]
+        assert view.names == dict(shown["names"])
+        assert len(session.tuner.source.start) > 1

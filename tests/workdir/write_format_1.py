@@ -1,4 +1,4 @@
-"""Run under the release that wrote format 1: leaves two workdirs, and what each one showed."""
+"""Run under the release that wrote format 1: leaves some workdirs, and what each one showed."""
 
 import json
 import sys
@@ -15,7 +15,14 @@ sources = {
     "table": piles.write_table(Path("table.csv")),
     "photos": piles.write_media(Path("photos")),
 }
+notes = [
+    f"{row},{['a red', 'a green', 'a blue'][at % 3]} note of row {at}"
+    for at, row in enumerate(piles.rows())
+]
+sources["notes"] = piles.write_table(Path("notes.csv"), notes, "x,y,note")
+sources["clips"] = piles.write_media(Path("clips"), clips=True)
 for name, source in sources.items():
+    config.encoder.name = "dinov2_small" if name == "notes" else sys.argv[1]
     with ccjax.Session(source, f"{name}.ccjax", config) as session:
         session.add_known([(30, 33, True)], {0: "red", 3: "red", 6: "red", 1: "green"})
         piles.answer(session, 20)

@@ -7,15 +7,21 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from ml_collections import ConfigDict
 
+from ccjax.base.errors import InputError
 from ccjax.data.collection import Collection
 from ccjax.data.encoding import TableEncoding
 
 # A source goes to the first that reads it.
 KINDS = {
+    "text": "ccjax.data.kinds.text",
     "table": "ccjax.data.kinds.table",
     "media": "ccjax.data.kinds.media",
     "array": "ccjax.data.kinds.array",
 }
+
+
+# What the settings call an encoder that the user passed in Python.
+OWN_ENCODER = "your own"
 
 
 class Options(NamedTuple):
@@ -40,16 +46,20 @@ class Embedder(Protocol):
     Attributes:
       fingerprint: Differs whenever the same items would get features of another meaning.
       chunk_size: How many items take a second or so. Questions go on between chunks.
+      start: (v,) what each view is multiplied by before any answer.
+      settings: Those that it chose for itself, which new items must get too.
     """
 
     fingerprint: str
     chunk_size: int
+    start: np.ndarray
+    settings: dict[str, Any]
 
     def ready(self) -> np.ndarray:
         """The items that take no time."""
 
     def views(self, items: np.ndarray, keep_activations: bool = False) -> list[np.ndarray]:
-        """(m, c) arrays that the answers weigh. The last is the usual feature."""
+        """(m, c) arrays that the answers weigh."""
 
 
 class Given:
@@ -58,7 +68,11 @@ class Given:
     def __init__(self, features: Any) -> None:
         self._features = np.asarray(features)
         self.fingerprint = f"{self._features.shape[1]} features"
-        self.chunk_size = len(self._features)
+        self.chunk_size, self.start, self.settings = (
+            len(self._features),
+            np.ones(1),
+            dict[str, Any](),
+        )
 
     def ready(self) -> np.ndarray:
         return np.arange(len(self._features))
@@ -106,6 +120,16 @@ def named(name: str) -> Kind:
 
 def of(collection: Collection) -> Kind:
     return named(collection.kind)
+
+
+def embedder(collection: Collection, config: ConfigDict) -> Embedder:
+    if collection.encoder is not None:
+        from ccjax.encoders.own import OwnEmbedder  # Reading needs no JAX.
+
+        return OwnEmbedder(collection)
+    if config.encoder.name == OWN_ENCODER:
+        raise InputError("This work was made with your own encoder. Pass that again, as encoder=.")
+    return of(collection).embedder(collection, config)
 
 
 def look(collection: Collection) -> Look:

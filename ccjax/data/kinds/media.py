@@ -12,6 +12,8 @@ from ccjax.data.kinds import Embedder, Look, Options
 
 NOUN = "images or videos"
 
+_USUAL_ENCODER = "dinov2_small"
+
 
 def read(source: Any, options: Options) -> Collection | None:
     if isinstance(source, str) and source.startswith("tfds:"):
@@ -28,7 +30,11 @@ def embedder(collection: Collection, config: ConfigDict) -> Embedder:
     from ccjax import encoders  # Reading needs no JAX.
 
     assert collection.frames is not None
-    encoder = encoders.load(config.encoder.name, config.encoder.image_size)
+    name, motion = config.encoder.name, config.encoder.motion
+    motion = collection.frames.shape[1] > 1 if motion is None else motion
+    encoder = encoders.load(
+        _USUAL_ENCODER if name == "auto" else name, config.encoder.image_size, motion
+    )
     folder = cache_dir() / "features" / f"frames-v{collection.decoding}"
     return encoders.Embedder(encoder, collection.frames, collection.fingerprints, folder)
 

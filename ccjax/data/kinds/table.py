@@ -1,4 +1,4 @@
-"""Rows of a table: their columns are their features, and they are shown as typed."""
+"""Rows of a table: their columns are their features, with texts through a sentence encoder."""
 
 import contextlib
 import dataclasses
@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from ccjax.data import sheets, tables
 from ccjax.data.collection import Collection
-from ccjax.data.kinds import Given, Look, Options, Table
+from ccjax.data.kinds import Embedder, Given, Look, Options, Table, text
 
 NOUN = "a table"
 
@@ -47,8 +47,8 @@ def read(source: Any, options: Options) -> Collection | None:
     return dataclasses.replace(collection, kind="table", formats=formats)
 
 
-def embedder(collection: Collection, config: ConfigDict) -> Given:
-    return Given(collection.features)
+def embedder(collection: Collection, config: ConfigDict) -> Embedder:
+    return text.embedder(collection, config) if collection.texts else Given(collection.features)
 
 
 def look(collection: Collection) -> Look:

@@ -1,9 +1,9 @@
 // The gallery of all clusters, and one cluster's members with the ways to correct them.
 
-import { stage, watchSeen } from "./acting.js";
+import { act, stage, watchSeen } from "./acting.js";
 import { get, page, post } from "./api.js";
 import { announce, correct, correctAndGrow, pick, selectionActions } from "./corrections.js";
-import { choices, count, dialog, dot, fill, h, pager, segments, titleOf } from "./dom.js";
+import { assign, choices, count, dialog, dot, fill, h, pager, segments, titleOf, toast } from "./dom.js";
 import { gallery } from "./items.js";
 
 /** Saving a name draws nothing again, so the next field can be typed into at once. */
@@ -11,7 +11,7 @@ function nameField(cluster) {
   if (cluster.number < 0) return [dot(-1), h("strong.name", {}, titleOf(cluster))];
   const field = h("input.name", {
     value: cluster.name,
-    placeholder: `Cluster ${cluster.number}`,
+    placeholder: titleOf({ ...cluster, name: "" }),
     ariaLabel: `Name of cluster ${cluster.number}`,
     title: "Click to name this cluster",
     maxLength: 200,
@@ -38,11 +38,25 @@ export function clustersView(root) {
     offset = listing.offset;
     fill(root,
       h(".bar", {}, h("h1", {}, count(listing.n_clusters, "cluster")),
-        h("span.soft", {}, "Click a title to name it, or an item to open it.")),
+        h("span.soft", {}, "Click a title to name it, or an item to open it."),
+        h(".spacer"), page.info.takes_words && h("button", { onclick: addKinds }, "Add a kind…")),
       h(`.cards.${page.info.kind}`, {}, listing.clusters.map(card)),
       pager(listing, refresh));
   }
   return { refresh, showsClusters: true };
+}
+
+async function addKinds() {
+  const field = h("input", { placeholder: "cat, dog", ariaLabel: "Names of kinds", maxLength: 2000 });
+  const accepted = await dialog("Add a kind", (close) => [
+    h("p.soft", {}, "ccjax looks for items that suit these names. Your answers overrule it.",
+      !page.info.describes && " The first time, it downloads a model of 1.5 GB."),
+    assign(field, { onkeydown: (event) => event.key === "Enter" && close(true) }),
+    choices(close, "Cancel", "Add"),
+  ]);
+  if (!accepted || !field.value.trim()) return;
+  toast("Looking for them…");
+  if (await act("kinds", { names: field.value })) page.info.describes = true;
 }
 
 function card(cluster) {

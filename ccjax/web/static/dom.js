@@ -31,7 +31,7 @@ export function fill(element, ...children) {
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const titleOf = (cluster) =>
-  cluster.name || (cluster.number < 0 ? "No kind" : `Cluster ${cluster.number}`);
+  cluster.name || cluster.keywords?.join(", ") || (cluster.number < 0 ? "No kind" : `Cluster ${cluster.number}`);
 
 /** Steps of the golden angle keep any number of hues far apart. */
 export const colourOf = (number) =>

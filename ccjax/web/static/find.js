@@ -1,6 +1,6 @@
 // Finds items by their name, text or cells, or by their likeness to one.
 
-import { get } from "./api.js";
+import { get, page } from "./api.js";
 import { selectionActions } from "./corrections.js";
 import { count, fill, h, pager } from "./dom.js";
 import { gallery } from "./items.js";
@@ -12,7 +12,8 @@ export function findView(root, like) {
   const [results, actions, total] = [h(".results"), h(".actions.floating", { hidden: true }), h("span.soft")];
   let offset = 0, timer, latest = 0;
   const field = h("input.search", {
-    type: "search", placeholder: "A file name, some words or a cell", ariaLabel: "Search",
+    type: "search", placeholder: `A file name, ${page.info.describes ? "a description" : "some words"} or a cell`,
+    ariaLabel: "Search",
     oninput() {
       clearTimeout(timer);
       timer = setTimeout(() => refresh(0), TYPING_MS);
@@ -31,7 +32,8 @@ export function findView(root, like) {
     if (asked !== latest) return;
     offset = found.offset;
     selection.clear();
-    total.textContent = like ? "The most similar come first." : count(found.total, "item");
+    total.textContent = like ? "The most similar come first."
+      : count(found.n_matches, "item") + (found.total > found.n_matches ? " with those words, then the nearest in meaning" : "");
     const options = { selection, onchange: showActions, badges: "cluster", above: like ? [found.example] : [] };
     fill(results, found.total ? gallery(found.members, options) : h("p.empty", {}, "Nothing was found."),
       pager(found, refresh));

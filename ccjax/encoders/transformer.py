@@ -1,0 +1,143 @@
+"""The transformer block, written once. Families differ only in options and layers' names."""
+
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from einops import einsum, rearrange
+
+from ccjax.base import devices
+
+_USUAL_HEAD_WIDTH = 64
+_TANH_GELUS = ("gelu_pytorch_tanh", "gelu_new", "gelu_fast")
+
+
+class Family(NamedTuple):
+    """What the checkpoints of `transformers` call a block's layers, and how it is wired.
+
+    Attributes:
+      norms_after: Normalise each sum, as BERT does, and not each branch's input.
+      epsilon, activation: The usual ones, which a model's config may replace.
+    """
+
+    block: str
+    projections: tuple[str, str, str]
+    output: str
+    norms: tuple[str, str]
+    mlp: tuple[str, str]
+    norms_after: bool = False
+    has_layer_scale: bool = False
+    epsilon: float = 1e-12
+    activation: str = "gelu"
+
+
+class Shape(NamedTuple):
+    """One model's sizes. `factor_type` is what its products multiply in."""
+
+    family: Family
+    width: int
+    hidden_width: int
+    depth: int
+    heads: int
+    factor_type: Any
+
+
+def measure(
+    family: Family, shapes: Mapping[str, tuple[int, ...]], config: Mapping[str, Any]
+) -> Shape:
+    """The shape of a checkpoint's blocks."""
+    activation = config.get("hidden_act", config.get("activation", family.activation))
+    if activation not in ("gelu", *_TANH_GELUS):
+        raise ValueError(f"its activation is {activation}")
+    family = family._replace(
+        epsilon=config.get("layer_norm_eps", family.epsilon),
+        activation=family.activation if family.activation == "swiglu" else activation,
+    )
+    hidden_width, width = shapes[f"{family.block.format(0)}.{family.mlp[0]}.weight"]
+    names = (f"{family.block.format(index)}.{family.output}.weight" for index in itertools.count())
+    depth = len([*itertools.takewhile(shapes.__contains__, names)])
+    heads = config.get("num_attention_heads", config.get("n_heads")) or max(
+        1, width // _USUAL_HEAD_WIDTH
+    )
+    factor_type = jnp.bfloat16 if devices.has_bfloat16() else jnp.float32
+    return Shape(family, width, hidden_width, depth, heads, factor_type)
+
+
+def attend(
+    query: jax.Array, key: jax.Array, value: jax.Array, heads: int, bias: Any = 0
+) -> jax.Array:
+    """Multi-head attention of (b, q, c) queries to (b, t, c) keys and values."""
+    query, key, value = (rearrange(x, "b t (h c) -> b h t c", h=heads) for x in (query, key, value))
+    logits = einsum(query * query.shape[-1] ** -0.5, key, "b h q c, b h t c -> b h q t")
+    attended = einsum(nn.softmax(logits + bias), value, "b h q t, b h t c -> b h q c")
+    return rearrange(attended, "b h t c -> b t (h c)")
+
+
+def _product(dtype: Any, x: jax.Array, kernel: jax.Array, *axes: Any, **options: Any) -> jax.Array:
+    """A dense layer's product with factors of `dtype`. Sums and all else stay in float32."""
+    options["preferred_element_type"] = jnp.float32
+    return jax.lax.dot_general(x.astype(dtype), kernel.astype(dtype), *axes, **options)
+
+
+class Layers(nn.Module):
+    """What every half of every transformer is made of."""
+
+    shape: Shape
+
+    def block(self, x: jax.Array, index: int, bias: Any = 0) -> jax.Array:
+        """(b, t, c) tokens through a block. `bias` is added to the attention's logits."""
+        y = self.before_attention(x, index)
+        query, key, value = (layer(y) for layer in self.projections(index))
+        return self.after_attention(x, attend(query, key, value, self.shape.heads, bias), index)
+
+    def before_attention(self, x: jax.Array, index: int) -> jax.Array:
+        family = self.shape.family
+        return (
+            x
+            if family.norms_after
+            else self.norm(x, f"{family.block.format(index)}.{family.norms[0]}")
+        )
+
+    def projections(self, index: int) -> list[nn.Dense]:
+        block, names = self.shape.family.block.format(index), self.shape.family.projections
+        return [self.dense(self.shape.width, f"{block}.{name}") for name in names]
+
+    def after_attention(self, x: jax.Array, attended: jax.Array, index: int) -> jax.Array:
+        """The attention's output projection and the MLP, each added to `x`."""
+        family, block = self.shape.family, self.shape.family.block.format(index)
+        first, second = (f"{block}.{name}" for name in family.norms)
+        attended = self.dense(self.shape.width, f"{block}.{family.output}")(attended)
+        x = x + self._scaled(attended, f"{block}.layer_scale1")
+        if family.norms_after:
+            x = self.norm(x, first)
+            return self.norm(x + self.mlp(x, block), second)
+        return x + self._scaled(self.mlp(self.norm(x, second), block), f"{block}.layer_scale2")
+
+    def mlp(self, x: jax.Array, block: str) -> jax.Array:
+        family = self.shape.family
+        x = self.dense(self.shape.hidden_width, f"{block}.{family.mlp[0]}")(x)
+        if family.activation == "swiglu":
+            gate, x = jnp.split(x, 2, axis=-1)
+            x = nn.silu(gate) * x
+        else:
+            x = nn.gelu(x, approximate=family.activation in _TANH_GELUS)
+        return self.dense(self.shape.width, f"{block}.{family.mlp[1]}")(x)
+
+    def dense(self, width: int, name: str) -> nn.Dense:
+        product = functools.partial(_product, self.shape.factor_type)
+        return nn.Dense(width, dot_general=product, name=name)
+
+    def norm(self, x: jax.Array, name: str) -> jax.Array:
+        return nn.LayerNorm(self.shape.family.epsilon, name=name)(x)
+
+    def table(self, name: str, *shape: int) -> jax.Array:
+        return jnp.asarray(self.param(name, nn.initializers.zeros, shape))
+
+    def _scaled(self, x: jax.Array, name: str) -> jax.Array:
+        if not self.shape.family.has_layer_scale:
+            return x
+        return x * self.table(f"{name}.lambda1", self.shape.width)
