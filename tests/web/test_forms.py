@@ -279,9 +279,9 @@ def test_a_sheet_of_paragraphs_is_sorted_from_keywords_names_and_answers(
     page, tmp_path, sentence_encoder
 ):
     paragraphs = [
-        f"{at % 2},{' '.join([text] * 12)} note end" for at, text in enumerate(sentences())
+        f"T{at:02},{' '.join([text] * 12)} note end" for at, text in enumerate(sentences())
     ]
-    sheet = piles.write_table(tmp_path / "tickets.csv", paragraphs, "urgent,text")
+    sheet = piles.write_table(tmp_path / "tickets.csv", paragraphs, "id,text")
     with Label(tmp_path, sheet, "--encoder", sentence_encoder) as server:
         page.goto(f"{server.url}#clusters")
         expect(page.get_by_placeholder("frog").first).to_be_visible()
@@ -296,7 +296,7 @@ def test_a_sheet_of_paragraphs_is_sorted_from_keywords_names_and_answers(
         for _ in range(6):
             step = form(page, "pair").get_attribute("data-step")
             i, j = map(int, page.locator("#pair").get_attribute("data-pair").split(","))
-            expect(page.locator("#pair")).to_contain_text(paragraphs[i][2:])
+            expect(page.locator("#pair")).to_contain_text(paragraphs[i][4:])
             page.keyboard.press("y" if i % 3 == j % 3 else "n")
             expect(page.locator("#question")).not_to_have_attribute("data-step", step)
         go(page, "Find")

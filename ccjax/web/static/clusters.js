@@ -51,7 +51,8 @@ async function addKinds() {
   const accepted = await dialog("Add a kind", (close) => [
     h("p.soft", {}, "ccjax looks for items that suit these names. Your answers overrule it.",
       !page.info.describes && " The first time, it downloads a model of 1.5 GB."),
-    assign(field, { onkeydown: (event) => event.key === "Enter" && close(true) }),
+    // Left alone, the key would go on to press the button that gets the focus back.
+    assign(field, { onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), close(true)) }),
     choices(close, "Cancel", "Add"),
   ]);
   if (!accepted || !field.value.trim()) return;
