@@ -76,45 +76,89 @@ class Gains:
         rows, chances = space.rows(items), posterior.chances_of(items)
         groups = posterior.evidence.groups(loose)
         chances[len(fresh) :] = posterior.loose_chances[np.searchsorted(posterior.loose, groups)]
-        regressed = posterior.regressed
-        follows = influence(
-            space.kernel, regressed.anchors.rows, regressed.result.unmix, pad(rows, _FRESH + _LOOSE)
-        )
-        follows = np.asarray(follows)[: len(items), : len(space)]
-
         second, best = np.partition(chances, -2, axis=1)[:, -2:].T
-        doubt = ((second + 1e-9) / (second + best))[:, None]
-        doubts = self.second / (self.second + self.best)
-        shift = follows * np.sqrt(doubt * (1 - doubt)) * np.sqrt(doubts * (1 - doubts))
-        hurdle = _HURDLE * doubt * (0.5 - doubts)
-        stakes = space.mass * self.weights * (self.best + self.second) * self.is_fresh
-        others = (np.sqrt(shift**2 + hurdle**2) - hurdle) @ stakes.astype(np.float32)
+        doubt = (second + 1e-9) / (second + best)
+        others = self._moved(self._follows(rows), doubt)
 
         asked = chances[:, 1:].max(axis=1)
         news = asked * (1 - asked)
-        settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9)[:, 0], 1)
+        settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9), 1)
         gains = settles * others + self.weights[rows] * (second + _NARROWING * news)
         full_gains = others * ((1 - best) / (second + 1e-6)).clip(1) ** 0.5
         full_gains += self.weights[rows] * (1 - best)
         return Placements(items, chances, gains, full_gains, np.arange(len(items)) >= len(fresh))
+
+    def most_doubted(self, count: int) -> list[int]:
+        """The clusters about which a screenful of answers should tell most."""
+        posterior = self.posterior
+        news = self.best * (1 - self.best) * self._reach * self.is_fresh
+        # Squares favour a few items that matter much over many that matter little.
+        totals = np.bincount(self.top, news**2, 1 + len(posterior.heads))[1:]
+        ranked = np.argsort(-totals, kind="stable")
+        return ranked[posterior.junk[ranked] < 0.5][:count].tolist()
+
+    def against(self, cluster: int, most: int) -> tuple[np.ndarray, np.ndarray, list[float]]:
+        """The items most worth comparing with a cluster, picked greedily.
+
+        Returns:
+          The items, their chances of being in it, and what each gains after those before it.
+        """
+        asked = self.posterior.chances[:, 1 + cluster]
+        guess = asked**2 * (1 - asked) * self._reach * self.is_fresh
+        rows = np.argsort(-guess, kind="stable")[: min(_FRESH + _LOOSE, (guess > 0).sum())]
+        asked, follows = asked[rows], self._follows(rows)
+        news, doubt = asked * (1 - asked), self.second[rows] / (self.second + self.best)[rows]
+        # A refusal by any but the likeliest cluster leaves the label as it was.
+        own = np.where(self.top[rows] == 1 + cluster, self.second[rows], asked)
+        own = self.weights[rows] * (own + _NARROWING * news)
+        settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9), 1) * np.minimum(2 * asked, 1)
+        shared = settles * self._moved(follows, doubt)
+        directions = follows / (np.linalg.norm(follows, axis=1, keepdims=True) + 1e-9)
+        overlap = np.sqrt(directions @ directions.T).clip(max=1)
+        picked, gains = [], []
+        for _ in range(min(most, len(rows))):
+            picked.append(at := (own + shared).argmax())
+            gains.append(own[at] + shared[at])
+            shared, own[at] = shared * (1 - overlap[at]), -np.inf
+        return self.posterior.space.landmarks[rows[picked]], asked[picked], gains
+
+    def _follows(self, rows: np.ndarray) -> np.ndarray:
+        """(c, m) how far each landmark would follow an answer about each of some."""
+        space, regressed = self.posterior.space, self.posterior.regressed
+        follows = influence(
+            space.kernel, regressed.anchors.rows, regressed.result.unmix, pad(rows, _FRESH + _LOOSE)
+        )
+        return np.asarray(follows)[: len(rows), : len(space)]
+
+    def _moved(self, follows: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """(c,) what the others gain when each of some items is rid of its `doubt` (c,)."""
+        doubt, doubts = doubt[:, None], self.second / (self.second + self.best)
+        shift = follows * np.sqrt(doubt * (1 - doubt)) * np.sqrt(doubts * (1 - doubts))
+        hurdle = _HURDLE * doubt * (0.5 - doubts)
+        stakes = (
+            self.posterior.space.mass * self.weights * (self.best + self.second) * self.is_fresh
+        )
+        return (np.sqrt(shift**2 + hurdle**2) - hurdle) @ stakes.astype(np.float32)
+
+    @cached
+    def _reach(self) -> np.ndarray:
+        """(m,) a cheap guess at how much doubt an answer about each landmark would reach."""
+        posterior, space = self.posterior, self.posterior.space
+        nearest = np.asarray(posterior.regressed.result.nearest)[: len(space)]
+        around = own = space.mass * self.weights * self.second
+        for _ in range(2):
+            around = own + space.graph @ around / space.degrees
+        return np.sqrt(np.maximum(1 - nearest**2, 0.02)) * (around * space.density**0.5 + own)
 
     @cached
     def _median_size(self) -> float:
         return float(np.median(self.posterior.sizes)) + 1e-9
 
     def _fresh_candidates(self, rng: np.random.Generator) -> np.ndarray:
-        posterior, space = self.posterior, self.posterior.space
         asked = np.where(self.top == 0, self.second, self.best)
-        nearest = np.asarray(posterior.regressed.result.nearest)[: len(space)]
-        variance = np.maximum(1 - nearest**2, 0.02)
-        around = own = space.mass * self.weights * self.second
-        for _ in range(2):
-            around = own + space.graph @ around / space.degrees
-        guess = np.sqrt(asked * (1 - asked).clip(0) * variance) * (
-            around * space.density**0.5 + own
-        )
+        guess = np.sqrt(asked * (1 - asked).clip(0)) * self._reach
         # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
-        guess = np.where(self.is_fresh, guess * rng.uniform(0.3, 1, len(space)), -1)
+        guess = np.where(self.is_fresh, guess * rng.uniform(0.3, 1, len(guess)), -1)
         return np.argsort(-guess, kind="stable")[: min(_FRESH, self.is_fresh.sum())]
 
     def _loose_candidates(self) -> np.ndarray:

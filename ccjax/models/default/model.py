@@ -10,6 +10,7 @@ from ccjax.constraints import Answer
 from ccjax.models.base import Model, Parameters
 from ccjax.models.default import confidence, fitting, screening
 from ccjax.models.default.fit import Fit
+from ccjax.models.default.forms import Menu
 from ccjax.models.default.posterior import Posterior
 from ccjax.models.default.questions import Agenda
 from ccjax.models.default.settings import Settings
@@ -55,6 +56,9 @@ class DefaultModel(Settings, Model):
     def questions(self, state: State) -> Iterable[Question]:
         matters = Agenda(state.posterior, state.rng).pairs()
         return (question for matter in matters for question in matter.questions)
+
+    def mixed_questions(self, state: State, most_others: int) -> Iterable[Question]:
+        return Menu(Agenda(state.posterior, state.rng), most_others).questions()
 
     def embed(self, state: State) -> np.ndarray:
         return state.fit.space.embed(state.features)

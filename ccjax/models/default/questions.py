@@ -21,7 +21,7 @@ _MOST_UNSURE = 2
 _PARTNERS, _TRIED_CLUSTERS = 3, 3
 _LEADER_BONUS = 0.1
 # Small chances of a merge are too high, as those that were real have been found by then.
-_CAUTION = 1.5
+CAUTION = 1.5
 
 
 class Matter(NamedTuple):
@@ -117,7 +117,7 @@ class Agenda:
         a, b = np.triu_indices(len(posterior.clusters), 1)
         chances = posterior.merge_chances[a, b]
         stakes = self.gains.of_set(np.minimum(posterior.sizes[a], posterior.sizes[b]))
-        gains = posterior.fit.settings.merge_weight * chances**_CAUTION * stakes
+        gains = posterior.fit.settings.merge_weight * chances**CAUTION * stakes
         gains[(posterior.clusters.summary.barred[a, b] > 0) & (chances < _LEAST_DOUBT)] = -1
         for at in np.argsort(-gains, kind="stable")[: (gains >= 0).sum()]:
             yield Matter(gains[at], self._compare(*posterior.heads[[a[at], b[at]]]))
