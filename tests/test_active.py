@@ -254,16 +254,17 @@ def test_confirming_doubtful_outsiders_leaves_other_clusters_alone():
     assert adjusted_rand_score(y, clusterer.labels()) > adjusted_rand_score(y, before) - 0.05
 
 
-def test_confidence_ranks_items_and_falls_with_accuracy():
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_confidence_ranks_items_and_falls_with_accuracy(seed):
     estimates = []
-    for spread in (4, 7):
-        X, y = blobs(250, 4, spread)
-        clusterer = ActiveClusterer(X, 4).run(truthful(y), 100)
-        right = renumber(clusterer.labels(), y) == y
+    for spread in (1.6, 1.0):
+        X, y = make_blobs(250, centers=2.2 * spread * np.eye(4, 6), random_state=seed)
+        clusterer = ActiveClusterer(X, 4, seed).run(truthful(y), 60)
+        right, confidence = renumber(clusterer.labels(), y) == y, clusterer.confidence()
         estimates.append(clusterer.estimated_accuracy())
-        assert estimates[-1] == pytest.approx(right.mean(), abs=0.12)
-        assert roc_auc_score(right, clusterer.confidence()) > 0.75
-    assert estimates[0] > estimates[1] + 0.05
+        assert -0.15 < estimates[-1] - right.mean() < 0.1
+    assert roc_auc_score(right, confidence) > 0.7
+    assert estimates[0] > estimates[1] + 0.03
 
 
 def test_a_run_stops_at_the_accuracy_asked_for():

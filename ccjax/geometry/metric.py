@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from ccjax.geometry.distances import matmul
 
 # The wider the points, the less their scatter is trusted: up to this share is made round.
-_MOST_SHRINKAGE, _HALF_SHRINKAGE_WIDTH = 0.4, 25
-_BETWEEN_WEIGHT = 0.7
+_MOST_SHRINKAGE, _HALF_SHRINKAGE_WIDTH = 0.28, 25
+_BETWEEN_WEIGHT = 1.1
 _RELEVANCE_POWER = 0.7
 _LEAST_RELEVANCE = 0.05
 

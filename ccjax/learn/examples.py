@@ -40,7 +40,10 @@ class Examples:
     ) -> None:
         """Splits the items. `withheld` (n,) marks those that may never be trained on."""
         self._constraints, self._belief_share, self._rng = state.constraints, belief_share, rng
-        self.labels = np.unique(state.clustering.labels, return_inverse=True)[1]
+        labels = state.clustering.labels
+        # Items of no kind are not alike, so each counts as a cluster.
+        apart = np.where(labels < 0, labels.max() + 1 + np.arange(len(labels)), labels)
+        self.labels = np.unique(apart, return_inverse=True)[1]
         groups = state.constraints.groups.values()
         mentioned = np.array(sorted(item for group in groups for item in group), int)
         placed = np.array(sorted(item for group in groups if len(group) > 1 for item in group), int)
@@ -57,7 +60,7 @@ class Examples:
 
     def _confident(self, state: State, mentioned: np.ndarray) -> np.ndarray:
         """Each cluster's other items, or a sample of them, less the most doubtful."""
-        others = np.setdiff1d(np.arange(len(self.labels)), mentioned)
+        others = np.setdiff1d(np.flatnonzero(state.clustering.labels >= 0), mentioned)
         items = self._rng.permutation(others)[:_MOST_SAMPLED]
         confidence, labels = state.confidence[items], self.labels[items]
         least = np.zeros(self.labels.max() + 1)

@@ -21,8 +21,8 @@ class Marks(NamedTuple):
     """How some features do on a `Probe`. A mark is NaN if there are no items to take it on.
 
     Attributes:
-      prediction: For held-out answered items, the share of their nearest training items that are
-        of their kind.
+      prediction: For held-out answered items, the share of their nearest answered training
+        items that are of their kind.
       retention: The same for held-out believed items. Questions go where the old features are at
         their worst, so nearly any change gains on `prediction`; damage elsewhere shows here.
       triplet_loss: The mean over the triplets whose anchor is a held-out answered item.
@@ -52,6 +52,9 @@ class Probe:
         voters = sample(examples.answered, examples.believed)
         tests = sample(examples.held_out_answered, examples.held_out_believed)
         relations = examples.relations(tests, voters)
+        # Wrong beliefs would vouch for the features that were trained on them.
+        is_answered = np.isin(tests, examples.held_out_answered)
+        relations[np.ix_(is_answered, np.isin(voters, examples.believed))] = UNKNOWN
         testable = (relations == SAME).any(axis=1) & (relations == DIFFERENT).any(axis=1)
         self._relations = relations[testable]
         self.items = np.concatenate([tests[testable], voters])
@@ -89,4 +92,6 @@ def verdict(before: Marks, after: Marks) -> str:
     if shrunk or after.touching > before.touching + _MOST_NEW_TOUCHING:
         return "collapsed"
     forgot = after.retention < before.retention - _MOST_FORGOTTEN
-    return "worse" if forgot or after.prediction < before.prediction else "kept"
+    # A few held-out items often tie, and then their margins decide.
+    marks = [(m.prediction, -m.triplet_loss) for m in (before, after)]
+    return "worse" if forgot or marks[1] < marks[0] else "kept"

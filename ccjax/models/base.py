@@ -113,6 +113,10 @@ class Model(abc.ABC):
         """The same, where screens of up to `most_others` and items alone are allowed too."""
         return self.questions(state)
 
+    def twins(self, state: State) -> Iterable[Question]:
+        """Pairs that would show two large clusters to be one class, which no spot check can."""
+        return []
+
     def embed(self, state: State) -> np.ndarray:
         """(n, e) the items as the model compares them."""
         return state.features

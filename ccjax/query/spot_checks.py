@@ -12,11 +12,12 @@ from ccjax.query.default import most_useful
 from ccjax.state import Question, State
 
 # The estimated accuracy from which the model thinks that it is done.
-READY = 0.95
+READY = 0.935
 _LEAST_ANSWERS = 8
 # Only so many of the latest checks count, since the clusters have improved on earlier ones.
-_WINDOW, _LEAST_CHECKS = 30, 12
-_GOOD_ENOUGH = 0.9
+_WINDOW, _LEAST_CHECKS = 36, 18
+_GOOD_ENOUGH = 0.92
+_TOLERATED, _PAUSE = 2, 2
 _TAIL = 0.05
 _DRAWS = 64
 
@@ -26,11 +27,13 @@ class Audit(NamedTuple):
 
     Attributes:
       n_checked: The items that they drew.
+      n_wrong: Those among them that were wrong.
       accuracy_range: Jeffreys' 90% interval for the share of right items; None without checks.
       is_passed: Whether the model thinks that it is done, and that interval agrees.
     """
 
     n_checked: int
+    n_wrong: int
     accuracy_range: tuple[float, float] | None
     is_passed: bool
 
@@ -40,11 +43,16 @@ def with_spot_checks(
 ) -> Iterable[Question | tuple[int, int]]:
     """The model's questions. Once it thinks that it is done, every other one is a spot check."""
     questions = most_useful(state, most_others)
-    if not _is_ready(state) or audit(state).is_passed:
+    if not _is_ready(state) or (found := audit(state)).is_passed:
         return questions
-    if state.answers[-1].purpose == SPOT_CHECK:
-        return itertools.chain(questions, _draws(state))
-    return itertools.chain(_draws(state), questions)
+    twins = state.settings.model.twins(state)
+    # While checks fail, the time is better spent on putting items right.
+    is_failing = found.n_wrong > _TOLERATED
+    recent = state.answers[-(_PAUSE if is_failing else 1) :]
+    if checks := [answer for answer in recent if answer.purpose == SPOT_CHECK]:
+        urgent = twins if checks[-1].same and not is_failing else ()
+        return itertools.chain(urgent, questions, _draws(state))
+    return itertools.chain(_draws(state), twins, questions)
 
 
 def audit(state: State) -> Audit:
@@ -60,7 +68,8 @@ def audit(state: State) -> Audit:
     is_borne_out = len(checks) >= _LEAST_CHECKS and low >= _GOOD_ENOUGH
     # A small collection may run out of pairs before that.
     is_passed = _is_ready(state) and (is_borne_out or (not n_wrong and not any(_draws(state))))
-    return Audit(n_checked, (float(low), float(high)) if checks else None, bool(is_passed))
+    is_passed = is_passed and not any(_unasked(state, state.settings.model.twins(state)))
+    return Audit(n_checked, n_wrong, (float(low), float(high)) if checks else None, bool(is_passed))
 
 
 def _is_ready(state: State) -> bool:
@@ -69,10 +78,17 @@ def _is_ready(state: State) -> bool:
 
 def _draws(state: State) -> Iterator[Question]:
     """Any item, and any other of its cluster. One "same" vouches for both, and for the cluster."""
-    labels, original, rng = state.labels, state.problem.original, state.rng
-    asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
+    labels, rng = state.labels, state.rng
     placed = np.flatnonzero(labels >= 0)
-    for item in rng.choice(placed, _DRAWS * bool(len(placed))).tolist():
-        other = int(rng.choice(np.flatnonzero(labels == labels[item])))
-        if len(look := frozenset(original[[item, other]])) == 2 and look not in asked:
-            yield Question(item, (other,), SPOT_CHECK)
+    items = rng.choice(placed, _DRAWS * bool(len(placed))).tolist()
+    pairs = ((item, int(rng.choice(np.flatnonzero(labels == labels[item])))) for item in items)
+    return _unasked(state, (Question(item, (other,), SPOT_CHECK) for item, other in pairs))
+
+
+def _unasked(state: State, questions: Iterable[Question]) -> Iterator[Question]:
+    original = state.problem.original
+    asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
+    for question in questions:
+        look = frozenset(original[[question.item, *question.others]])
+        if len(look) == 2 and look not in asked:
+            yield question

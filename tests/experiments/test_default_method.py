@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from experiments import ablation, calibration, runner, savings
+from experiments import ablation, calibration, effort, labelled, runner, savings, stopping
 
 
 def run(module, folder, *arguments):
@@ -30,6 +30,23 @@ def test_savings(tmp_path, capsys):
 def test_every_ablation_finds_its_part(tmp_path, capsys):
     run(ablation, tmp_path, "--only=default|metric|witnesses")
     assert capsys.readouterr().out.count("after 100 questions") == 3
+
+
+def test_junk_is_right_only_outside_the_matched_clusters():
+    classes, labels = np.array([0, 0, 1, 1, -1, -1, -1]), np.array([5, 5, 3, -1, 3, 4, -1])
+    assert labelled.is_right(classes, labels).tolist() == [1, 1, 1, 0, 0, 1, 1]
+    assert labelled.scores(classes, labels)["quality"] == pytest.approx((5 / 7 + 0.75) / 2)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_effort(tmp_path, capsys, mixed):
+    run(effort, tmp_path, f"--config.mixed={mixed}")
+    assert "lead +0." in capsys.readouterr().out
+
+
+def test_stopping(tmp_path, capsys):
+    run(stopping, tmp_path, "--only=right")
+    assert "1 of 1 runs stop, 0 of them falsely" in capsys.readouterr().out
 
 
 def test_calibration(tmp_path, capsys):

@@ -15,13 +15,13 @@ def reference(points, means, weights, by_column):
     relevance = np.diag(between) / (total + 0.05 * total.mean())
     stretch = (relevance / relevance.mean() + 0.05) ** (0.7 * by_column)
     within = within * np.outer(stretch, stretch)
-    shrinkage = 0.4 * (len(within) + 1) / (len(within) + 25)
+    shrinkage = 0.28 * (len(within) + 1) / (len(within) + 25)
     shrunk = (1 - shrinkage) * within + shrinkage * np.diag(within).mean() * np.eye(len(within))
     whiten = stretch[:, None] * linalg.fractional_matrix_power(shrunk, -0.5)
     white = points @ whiten
     along_means = white @ linalg.orth((means - means[0]).dot(whiten).T, rcond=1e-6)
     return np.hstack(
-        [w * b / np.sqrt((b**2).sum(1).mean()) for w, b in [(1, white), (0.7, along_means)]]
+        [w * b / np.sqrt((b**2).sum(1).mean()) for w, b in [(1, white), (1.1, along_means)]]
     )
 
 

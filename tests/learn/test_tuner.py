@@ -188,8 +188,9 @@ def test_relations_are_the_answers_and_what_follows_from_them():
     assert relations.tolist() == [[SAME, DIFFERENT, UNKNOWN, UNKNOWN]]
 
 
-def test_the_guard_refuses_features_that_predict_held_out_answers_worse():
-    table = noisy_table()
+@pytest.mark.parametrize("seed", range(8))
+def test_the_guard_refuses_features_that_predict_held_out_answers_worse(seed):
+    table = noisy_table(seed)
     clean = Collection(table.ids, table.ids, features=table.features * ([1] * 2 + [0.1] * 6))
     state = state_of(clean.features, table.classes, 30)
     # Confident and wrong beliefs, which training will follow.

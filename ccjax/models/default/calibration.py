@@ -16,6 +16,8 @@ _MERGE_PRECISION = 1.0
 # The prior on the share of junk among prototypes: so many of junk, out of so many.
 _JUNK_PRIOR = 0.2, 10
 _MOST_EXPECTED = 0.9
+# What it adds to those log-odds that a piece's prototype was named as junk.
+_NAMED = 1.5
 
 
 class Calibration(NamedTuple):
@@ -75,7 +77,9 @@ def merge_shift(evidence: Evidence) -> float:
     return shift
 
 
-def junk_chances(evidence: Evidence, groups: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
+def junk_chances(
+    evidence: Evidence, groups: np.ndarray, is_kind: np.ndarray, n_named: np.ndarray
+) -> np.ndarray:
     """(g,) the probability that each cluster gathers round an item of no kind.
 
     Junk is different from everything, so each "different" where "same" was expected speaks for it.
@@ -84,12 +88,15 @@ def junk_chances(evidence: Evidence, groups: np.ndarray, is_kind: np.ndarray) ->
     Args:
       groups: (g,) the group of each cluster's leading prototype.
       is_kind: (g,) whether an answer has shown that it is not junk.
+      n_named: (g,) how many of its earlier prototypes were named as junk.
     """
     refused = evidence.stands & ~evidence.same & (evidence.purposes != MERGE)
     surprise = -np.log1p(-np.minimum(evidence.expected[refused], _MOST_EXPECTED))
     by_group = np.bincount(evidence.ends[refused].ravel(), surprise.repeat(2), len(evidence.sizes))
     share = 0.05
     for _ in range(8):
-        chances = np.where(is_kind, 0, special.expit(special.logit(share) + by_group[groups]))
+        chances = np.where(
+            is_kind, 0, special.expit(special.logit(share) + by_group[groups] + _NAMED * n_named)
+        )
         share = (chances.sum() + _JUNK_PRIOR[0]) / (len(groups) + _JUNK_PRIOR[1])
     return chances.astype(np.float32)

@@ -8,9 +8,9 @@ from ccjax.models.default import labelling
 from ccjax.models.default.fit import Fit
 from ccjax.models.default.posterior import Posterior
 
-# A logistic regression on `signs`, fitted as in experiments/calibration.py. The intercept is
-# lowered by 0.15, since an estimate that is too high does more harm than one that is too low.
-WEIGHTS = np.array([-0.7, 0.8, 0.13, 0.22, 0.17])
+# A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
+# down, since an estimate that is too high does more harm than one that is too low.
+WEIGHTS = np.array([-1.05, 0.8, 0.25, 0.22, 0.17, 0.5])
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
@@ -33,6 +33,7 @@ def signs(posterior: Posterior) -> np.ndarray:
         special.logit(0.01 + 0.98 * sketch.chances.mean()),
         special.logit(0.01 + 0.98 * posterior.fit.cohesion),
         np.log(1 + sketch.is_answered.sum() / len(posterior.clusters)),
+        np.log(posterior.fit.calibration.sharpness),
     )
     return np.stack(columns, axis=1)
 

@@ -15,7 +15,7 @@ from ccjax.models.default.settings import Settings
 from ccjax.state import Problem
 
 # How much a landmark that no answer places counts towards the metric, if its cluster is clear.
-_GUESS_TRUST = 0.4
+_GUESS_TRUST = 0.7
 # A piece that no answer mentions is given up once its merge is this likely, or it is this small.
 _ABSORBED, _VANISHED = 0.7, 1
 # The least likely of those are spared, so that a rare kind still gets its question.

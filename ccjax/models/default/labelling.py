@@ -10,11 +10,12 @@ from ccjax.models.default.space import StandIns
 if TYPE_CHECKING:
     from ccjax.models.default.posterior import Posterior
 
-# Clusters of one are junk if they outnumber those of two and three by more than a long tail would.
-_MOST_LONE = 3
-_FEW = 2.5
+# Clusters of one are junk if they outnumber those of two and three by more than a long tail would,
+# or are too large a share of all clusters.
+_MOST_LONE, _LONE_SHARE = 3, 0.3
 # Past a told count, a cluster this small a part of the mean, and this unlike others, is of no kind.
 _SMALL, _UNLIKE = 0.25, 0.1
+_CONSIDERED, _CLASH = 24, 15.0
 
 
 class Sketch(NamedTuple):
@@ -50,6 +51,10 @@ def sketch(posterior: "Posterior") -> Sketch:
 
     junk = posterior.regressed.chances[:, 1:] @ posterior.junk
     labels[rows], chances[rows] = _decide(posterior.chances, junk, count)
+    # The shift towards new kinds was learned on doubtful items, and overstates them among the rest.
+    overstated = 1 - np.exp(-max(posterior.fit.calibration.novelty, 0))
+    is_old = (labels[rows] >= 0) & (labels[rows] < count)
+    chances[rows] /= 1 - is_old * overstated * (posterior.chances[:, 0] - junk).clip(0, 0.99)
     piece_of, clusters = posterior.fit.pieces.of_landmark, posterior.clusters
     at_home = (piece_of >= 0) & (clusters.of_piece[piece_of] == labels[rows])
     chances[rows] *= np.where(at_home, clusters.attachment[clusters.node_of[piece_of]], 1)
@@ -67,7 +72,7 @@ def sketch(posterior: "Posterior") -> Sketch:
 
     mass, is_kind = np.ones(len(items)), np.zeros(len(items), bool)
     mass[rows], is_kind[places] = space.mass, posterior.is_kind[groups]
-    labels = _without_strays(labels, mass, is_kind)
+    labels = _without_strays(labels, is_kind)
     if evidence.log.n_clusters:
         labels = _bounded(posterior, labels, mass * chances, is_kind, evidence.log.n_clusters)
     is_answered, is_mentioned = np.zeros((2, len(items)), bool)
@@ -135,45 +140,53 @@ def _decide_groups(posterior: "Posterior", first: int) -> tuple[np.ndarray, np.n
     return labels, sure
 
 
-def _without_strays(labels: np.ndarray, mass: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
+def _without_strays(labels: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
     """Gives -1 to the clusters of one, if they are too many to be rare kinds."""
     names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    is_lone = (counts == 1) & (np.bincount(index, mass) < _FEW) & (np.bincount(index, is_kind) == 0)
+    is_lone = (counts == 1) & (np.bincount(index, is_kind) == 0)
     n_small = np.sum((names >= 0) & np.isin(counts, (2, 3)))
-    is_junk = is_lone.sum() > _MOST_LONE * (n_small + 1) and not is_lone.all()
+    most = min(_MOST_LONE * (n_small + 1), max(_LONE_SHARE * np.sum(~is_lone), 2))
+    is_junk = is_lone.sum() > most and not is_lone.all()
     return np.where(is_lone[index] & is_junk, -1, labels)
 
 
 def _bounded(
     posterior: "Posterior", labels: np.ndarray, worth: np.ndarray, is_kind: np.ndarray, most: int
 ) -> np.ndarray:
-    """Keeps the `most` worthy clusters. Each other joins its likeliest, or is of no kind."""
+    """Joins the clusters whose joining risks least, or gives them -1, until `most` are left."""
     names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if (names >= 0).sum() <= most:
         return labels
     count, n_linked = len(posterior.heads), np.bincount(index, is_kind)
-    merit = np.where(
-        names < 0, -1, np.bincount(index, worth) * (1 + (n_linked > 0)) + 1e-9 * counts
-    )
-    is_kept = np.argsort(np.argsort(-merit, kind="stable")) < most
+    merit = np.bincount(index, worth) * (1 + (n_linked > 0)) + 1e-9 * counts
     chances = np.zeros((len(names), len(names)))
     is_cluster = (names >= 0) & (names < count)
-    both = np.ix_(is_cluster, is_cluster)
-    chances[both] = posterior.merge_chances[np.ix_(names[is_cluster], names[is_cluster])]
+    chances[np.ix_(is_cluster, is_cluster)] = posterior.merge_chances[
+        np.ix_(names[is_cluster], names[is_cluster])
+    ]
     items = np.union1d(posterior.space.landmarks, posterior.mentioned[0])
     evidence = posterior.evidence
     a, b = index[np.searchsorted(items, evidence.pairs[evidence.stands & ~evidence.same])].T
     clashes = np.zeros_like(chances)
     np.add.at(clashes, (np.r_[a, b], np.r_[b, a]), 1)
-    result = names.copy()
-    for at in np.argsort(-merit, kind="stable")[most : (names >= 0).sum()].tolist():
-        into = np.where(is_kept, chances[at] - clashes[at], -np.inf).argmax()
+    result, left = names.copy(), np.flatnonzero(names >= 0)
+    while len(left) > most:
+        least = left[np.argsort(merit[left], kind="stable")[:_CONSIDERED]]
+        among = np.ix_(least, left)
+        costs = merit[least, None] * (_CLASH * clashes[among] - np.log(chances[among] / 2 + 1e-6))
+        costs[(least[:, None] == left) | (merit[least, None] > merit[left])] = np.inf
+        row, column = np.unravel_index(costs.argmin(), costs.shape)
+        at, into, left = least[row], left[column], left[left != least[row]]
         is_unlike = chances[at, into] < _UNLIKE and not n_linked[at]
         # To make room for a few items, many that answers have placed would have to move.
         is_shut_out = clashes[at, into] and n_linked[at] <= _SMALL * n_linked[into]
         if counts[at] < _SMALL * len(labels) / most and (is_unlike or is_shut_out):
-            result[at] = -1
-        else:
-            result[at] = names[into]
-            clashes[:, into] += clashes[:, at]
+            result[result == names[at]] = -1
+            continue
+        result[result == names[at]] = names[into]
+        both = [at, into]
+        chances[into] = chances[:, into] = np.average(chances[both], 0, counts[both])
+        clashes[into] = clashes[:, into] = clashes[both].sum(axis=0)
+        for sums in (merit, counts, n_linked):
+            sums[into] += sums[at]
     return result[index]

@@ -16,6 +16,7 @@ _CONTAGION = 0.5
 # Under a told count, the merges expected for each cluster beyond it, for each class, and anyway.
 _PER_EXCESS, _PER_CLASS, _IDLE = 1.2, 0.02, 0.0
 _SURE_EXCESS = 3
+_MOST_LACKING, _MOST_LIKELY = 4.0, 0.6
 _SINGLES = 4  # The leading fields of a `Summary`, which are about single sets.
 
 
@@ -141,8 +142,13 @@ def chances(summary: Summary, shift: float, n_clusters: int | None) -> np.ndarra
         excess, total = max(len(result) - n_clusters, 0), result.sum() / 2 + 1e-9
         most = _PER_EXCESS * excess + _PER_CLASS * n_clusters + _IDLE
         # A great excess may be junk, and so does not call for as many merges.
-        scale = np.clip(total, _PER_EXCESS * min(excess, _SURE_EXCESS), most) / total
-        result *= scale / (1 + max(scale - 1, 0) * result)
+        due = np.clip(total, _PER_EXCESS * min(excess, _SURE_EXCESS), most)
+        if excess:
+            # If two large sets were one, a small one would have to be a class.
+            lacks = summary.size.sum() / n_clusters / np.minimum.outer(summary.size, summary.size)
+            result *= lacks.clip(1, _MOST_LACKING) ** 1.5
+        scale = due / (result.sum() / 2 + 1e-9)
+        result = np.minimum(result * scale, _MOST_LIKELY)
     return result
 
 

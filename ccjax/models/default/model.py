@@ -60,6 +60,9 @@ class DefaultModel(Settings, Model):
     def mixed_questions(self, state: State, most_others: int) -> Iterable[Question]:
         return Menu(Agenda(state.posterior, state.rng), most_others).questions()
 
+    def twins(self, state: State) -> Iterable[Question]:
+        return Agenda(state.posterior, state.rng).twins()
+
     def embed(self, state: State) -> np.ndarray:
         return state.fit.space.embed(state.features)
 

@@ -13,11 +13,11 @@ _WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1])
 _CHASM = 1.2
 # Pieces per told class, at least: merging two takes one question, and splitting one takes several.
 _SPARE = 1.15
-# And at most, as a multiple and some more.
-_MOST_SPARE = 1.6, 4
+# And at most, unless that is only a few.
+_MOST_SPARE = 1.4
 # Where the graph's edges mostly leave the pieces, those are noise. There may be √m at this
 # cohesion, and fewer below it.
-_LOOSE, _STEEPNESS, _FEW = 0.55, 6.0, 8
+_LOOSE, _STEEPNESS, _FEW = 0.55, 6.0, 12
 _PASSES = 3
 
 
@@ -40,7 +40,7 @@ def first_pieces(space: Space, n_clusters: int | None) -> Pieces:
     cohesion = edges.data[parts[edges.row] == parts[edges.col]].sum() / len(space)
     most = max(np.sqrt(len(space)) * np.exp(_STEEPNESS * (cohesion - _LOOSE)), _FEW)
     if n_clusters:
-        most = _MOST_SPARE[0] * n_clusters + _MOST_SPARE[1]
+        most = max(_MOST_SPARE * n_clusters + 3, _FEW)
     parts = _coarsen(space, parts, int(most))
     sizes = np.bincount(parts)
     count = min(max((sizes > 1).sum(), n_clusters or 1), len(sizes))

@@ -23,6 +23,8 @@ WEIGHTS = np.array([0.67, -0.35, 1.95, -0.44, -0.55, -3.1, -0.46, -1.1, -0.6, 1.
 _DOUBT_NOISE = 1.0
 _MOST_ANCHORS = 1536
 _SWEEPS = 3
+# Among many clusters an item cannot be tried against all, so a lower chance opens a new one.
+_OPENING, _OPENING_RANGE = 2.0, (0.42, 0.6)
 # Junk lies anywhere, so it takes this many such items for their neighbours to follow in full.
 _MUCH_JUNK = 60
 _DEPENDENCE = 0.25
@@ -71,7 +73,7 @@ class Posterior:
     """A pure function of a fit and a log.
 
     A must-link group is *tied* if it holds a prototype, and otherwise *loose*. A loose group that
-    is more likely than not of a new kind opens a cluster, after those that the pieces form. Items
+    may well be of a new kind opens a cluster, after those that the pieces form. Items
     named as junk form one more. Column 0 of all chances is for a kind that has no cluster, or none.
 
     Attributes:
@@ -88,6 +90,8 @@ class Posterior:
     def __init__(self, fit: Fit, log: Log) -> None:
         self.fit, self.space = fit, fit.space
         self.evidence = evidence = Evidence(log)
+        for item in (item for item, name in log.labelled.items() if name):
+            evidence.group(item)  # The first to be named has no answers yet.
         strays = np.array([evidence.group(item) for item in log.junk], int)
         self.clusters = clusters = Clusters(fit, evidence)
         self.cluster_of = np.full(len(evidence.members), -1)
@@ -322,7 +326,9 @@ class Posterior:
     def _open(self) -> np.ndarray:
         """Opens clusters for loose groups, and returns (l, g) guesses for the others."""
         evidence, chances = self.evidence, self.loose_chances
-        opens = chances[:, 0] > 0.5
+        is_full = len(self.clusters) >= (evidence.log.n_clusters or np.inf)
+        least = np.inf if is_full else _OPENING / len(self.clusters) ** 0.5
+        opens = chances[:, 0] > np.clip(least, *_OPENING_RANGE)
         # A group that was formed on purpose stays where it lies, or else stands by itself.
         firm = np.flatnonzero(evidence.is_firm[self.loose])
         placed = self.cluster_of.copy()
@@ -340,7 +346,9 @@ class Posterior:
     def _junk_chances(self) -> np.ndarray:
         evidence = self.evidence
         n_kinds = indicator(self.cluster_of, len(self.heads)) @ self.is_kind
-        chances = junk_chances(evidence, self.heads, n_kinds > 0)
+        is_named = np.isin(self.fit.pieces.prototypes, evidence.log.junk)
+        n_named = np.bincount(self.clusters.of_piece, is_named, len(self.heads))
+        chances = junk_chances(evidence, self.heads, n_kinds > 0, n_named)
         chances[np.isin(self.heads, evidence.groups(np.array(evidence.log.junk, int)))] = 1
         return chances
 

@@ -17,11 +17,14 @@ from ccjax.state import Question
 _PERSISTENCE = 2.5
 # Below this doubt, what follows from earlier answers is not asked again.
 _LEAST_DOUBT = 0.005
+_LARGE_SHARE, _USUAL_SIZE = 0.02, 1.4
 _MOST_UNSURE = 2
 _PARTNERS, _TRIED_CLUSTERS = 3, 3
 _LEADER_BONUS = 0.1
 # Small chances of a merge are too high, as those that were real have been found by then.
 CAUTION = 1.5
+# How often a cluster is a part of another all the same, per unit of the items' mean doubt.
+_HIDDEN = 0.7
 
 
 class Matter(NamedTuple):
@@ -50,6 +53,23 @@ class Agenda:
         rest = np.r_[space.landmarks[np.argsort(self.gains.best)], order[space.row_of[order] < 0]]
         for item in map(int, rest):
             yield Matter(0, self._place(item, len(self.posterior.heads)))
+
+    def twins(self) -> Iterator[Question]:
+        """Compares large clusters that have any chance of being one class, the likeliest first.
+
+        Two that would together be of a usual size have one, wherever they lie.
+        """
+        posterior, sizes = self.posterior, self.posterior.sizes
+        a, b = np.triu_indices(len(posterior.clusters), 1)
+        chances, total = posterior.merge_chances[a, b], posterior.space.mass.sum()
+        usual = sizes @ sizes / total
+        is_open = posterior.clusters.summary.barred[a, b] == 0
+        is_odd = is_open & (sizes[a] + sizes[b] < _USUAL_SIZE * usual)
+        shares = np.minimum(sizes[a], sizes[b]) / total
+        is_likely = (shares > 2 * _LARGE_SHARE) & (chances > _LEAST_DOUBT / 2)
+        suspects = np.flatnonzero(is_likely | (is_odd & (shares > _LARGE_SHARE)))
+        for at in suspects[np.argsort(-chances[suspects], kind="stable")]:
+            yield from self._compare(*posterior.heads[[a[at], b[at]]])
 
     def partners(self, group: int) -> list[int]:
         """The members that answers vouch for most."""
@@ -117,7 +137,11 @@ class Agenda:
         a, b = np.triu_indices(len(posterior.clusters), 1)
         chances = posterior.merge_chances[a, b]
         stakes = self.gains.of_set(np.minimum(posterior.sizes[a], posterior.sizes[b]))
-        gains = posterior.fit.settings.merge_weight * chances**CAUTION * stakes
+        # Where classes overlap, the metric learns to part the pieces of one as well as any others.
+        roots = np.sqrt(posterior.merge_chances)
+        totals = roots.sum(axis=1)[np.where(posterior.sizes[a] < posterior.sizes[b], a, b)]
+        hidden = _HIDDEN * (1 - self.gains.best.mean()) * roots[a, b] / (totals + 0.5)
+        gains = posterior.fit.settings.merge_weight * np.maximum(chances**CAUTION, hidden) * stakes
         gains[(posterior.clusters.summary.barred[a, b] > 0) & (chances < _LEAST_DOUBT)] = -1
         for at in np.argsort(-gains, kind="stable")[: (gains >= 0).sum()]:
             yield Matter(gains[at], self._compare(*posterior.heads[[a[at], b[at]]]))

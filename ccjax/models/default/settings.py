@@ -20,5 +20,5 @@ class Settings:
     graph_share: float = 0.6
     learned_share: float = 0.78
     calibrates: bool = True
-    merge_weight: float = 1.5
+    merge_weight: float = 1.3
     witness_weight: float = 1.2
