@@ -59,7 +59,7 @@ def which_kind(shown: Describer, view: Overview, item: int) -> Json:
 def to_review(shown: Describer, view: Overview, most: int) -> Json | None:
     """The review's next question, or None when every item has been seen."""
     if (found := review.next_screen(view.state, most)) is None:
-        return None
+        return _which_cluster(shown, view)
     number, members = found[0], view.item_of[found[1]].tolist()
     if number < 0:
         tiles = shown.brief(members, shown.columns(members, view.items))
@@ -69,6 +69,15 @@ def to_review(shown: Describer, view: Overview, most: int) -> Json | None:
     if not (others := [item for item in members if item not in asked]):
         return which_kind(shown, view, members[0])
     return _screen(shown, view, example, others) | {"presumed": True}
+
+
+def _which_cluster(shown: Describer, view: Overview) -> Json | None:
+    """Beside named clusters, one without a name may be part of any, and no screen shows that."""
+    state = view.state
+    unnamed = set(state.labels_in_use.tolist()) - {*state.names, -1} if state.names else ()
+    examples = (view.examples(number, 1)[0] for number in sorted(unnamed))
+    item = next((i for i in examples if view.rows[i] not in state.log.labelled), None)
+    return None if item is None else which_kind(shown, view, item)
 
 
 def _screen(shown: Describer, view: Overview, item: int, others: Sequence[int]) -> Json:

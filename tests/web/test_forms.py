@@ -165,6 +165,21 @@ def test_the_review_ends_with_every_item_confirmed_and_exported(browser, tmp_pat
     assert len({(row["cluster"], at % 3) for at, row in enumerate(rows)}) == 3
 
 
+def test_once_a_cluster_has_a_name_the_review_asks_about_those_without(tmp_path):
+    with serve("table", tmp_path) as server:
+        server.call("label", {"item": 0, "name": NAMES[0]})
+        while asked := server.call("review?most=24")["question"]:
+            if asked["form"] == "kind":
+                item = asked["item"]["item"]
+                server.call("label", {"item": item, "name": NAMES[item % 3]})
+                continue
+            reply = {"item": asked["item"], "same": [], "different": [], "unsure": [], "junk": []}
+            for other in (tile["item"] for tile in asked["others"]):
+                reply["same" if other % 3 == asked["item"] % 3 else "different"].append(other)
+            server.call("screen", reply)
+        assert {cluster["name"] for cluster in server.call("clusters")["clusters"]} == {*NAMES}
+
+
 def test_naming_confirming_and_splitting_under_a_count(page, tmp_path):
     with Label(tmp_path, piles.write_table(tmp_path / "t.csv", piles.rows(180)), "--k=3") as server:
         page.set_viewport_size(PHONE)

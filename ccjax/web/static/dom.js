@@ -29,7 +29,8 @@ export function fill(element, ...children) {
 }
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const percent = (share) => `${Math.round(100 * share)}%`;
+// Rounded down, so that 100% means all.
+export const percent = (share) => `${Math.floor(100 * share + 1e-6)}%`;
 export const titleOf = (cluster) =>
   cluster.name || cluster.keywords?.join(", ") || (cluster.number < 0 ? "No kind" : `Cluster ${cluster.number}`);
 
