@@ -52,8 +52,10 @@ def test_four_devices_and_two_processes_give_the_single_device_result(tmp_path):
         found = np.load(tmp_path / f"{name}.npz")
         assert found["n_devices"].tolist() == [count, count]
         assert set(found["outcomes"]) == {"kept"}
-        for key in ("frozen", "learned"):
-            np.testing.assert_allclose(found[key], expected[key], atol=0.01 * expected[key].std())
+        np.testing.assert_allclose(found["frozen"], expected["frozen"], atol=1e-3)
+        # The spread of a feature that hardly moves is a root near zero, which magnifies rounding.
+        error = np.linalg.norm(found["learned"] - expected["learned"])
+        assert error < 0.01 * np.linalg.norm(expected["learned"] - expected["learned"].mean(axis=0))
         for key in ("neighbours", "labels"):
             np.testing.assert_array_equal(found[key], expected[key])
 
