@@ -23,6 +23,8 @@ WEIGHTS = np.array([0.67, -0.35, 1.95, -0.44, -0.55, -3.1, -0.46, -1.1, -0.6, 1.
 _DOUBT_NOISE = 1.0
 _MOST_ANCHORS = 1536
 _SWEEPS = 3
+# Past this log ratio of anchors, a cluster with few would win items for which it has no score.
+_MOST_CROWDING = 3.0
 # Among many clusters an item cannot be tried against all, so a lower chance opens a new one.
 _OPENING, _OPENING_RANGE = 2.0, (0.42, 0.6)
 # Junk lies anywhere, so it takes this many such items for their neighbours to follow in full.
@@ -216,6 +218,7 @@ class Posterior:
             1, np.log(count), maturity, spread.clumping, spread.remoteness
         )
         crowding = np.log(np.sum(anchors.targets, axis=0)[: len(self.heads)] + 0.5)
+        crowding = np.maximum(crowding, crowding.max() - _MOST_CROWDING)
         return Signs(
             many, closeness, (1, self.fit.cohesion, many), crowding, np.stack(novelty, axis=1)
         )

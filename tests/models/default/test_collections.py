@@ -155,3 +155,11 @@ def test_one_wild_cell_does_not_erase_a_column(column, prepare):
     X[0, column] = 9999
     labels = ActiveClusterer(prepare(X), 3).labels()
     assert adjusted_rand_score(y[1:], labels[1:]) == 1
+
+
+def test_a_cluster_with_hundreds_of_anchors_does_not_lose_its_items_to_one_with_a_single():
+    X, y = make_blobs([900, 6], centers=[[0, 0], [12, 0]], random_state=11)
+    clusterer, (first, *rest) = ActiveClusterer(X, 2), np.flatnonzero(y == 0)
+    clusterer.tell_many((first, item, True) for item in rest[:500])
+    assert adjusted_rand_score(y, clusterer.labels()) == 1
+    assert clusterer.confidence()[rest[500:]].mean() > 0.89
