@@ -2,7 +2,7 @@
 
 python -m ccjax.main --config configs/ucf101.py --config.data.source=CLIPS --config.n_clusters=9
 
-CLIPS has a folder of UCF-101 videos per class. The figures are in docs/learning.md.
+CLIPS has a folder of UCF-101 videos per class.
 """
 
 import ccjax.config
