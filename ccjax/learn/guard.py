@@ -12,6 +12,7 @@ from ccjax.learn.losses import DIFFERENT, SAME, UNKNOWN
 _MOST_ITEMS = 200  # Of each of the four sorts in `Examples`.
 _N_VOTERS = 5
 _MOST_FORGOTTEN = 0.02
+_EQUAL_LOSS = 1e-3  # Triplet losses this close are a tie.
 _TOUCHING = 0.02  # A squared distance, where the mean is 2.
 _MOST_NEW_TOUCHING = 0.1
 _MOST_RESCALING = 1000  # The losses ignore scale, so only runaway weights change it this much.
@@ -93,5 +94,5 @@ def verdict(before: Marks, after: Marks) -> str:
         return "collapsed"
     forgot = after.retention < before.retention - _MOST_FORGOTTEN
     # A few held-out items often tie, and then their margins decide.
-    marks = [(m.prediction, -m.triplet_loss) for m in (before, after)]
-    return "worse" if forgot or marks[1] < marks[0] else "kept"
+    bar = before.prediction, -before.triplet_loss - _EQUAL_LOSS
+    return "worse" if forgot or (after.prediction, -after.triplet_loss) < bar else "kept"
