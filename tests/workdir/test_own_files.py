@@ -199,7 +199,9 @@ def test_features_follow_the_encoders_weights_from_any_folder(tmp_path, tiny, mo
 
 
 @pytest.mark.parametrize("settings", [{"method": "siamese"}, {"learner": "centre"}])
-def test_predict_goes_through_any_learner(table, settings):
+def test_predict_goes_through_any_learner(table, settings, monkeypatch):
+    # These rows need no learning, so the guard would rightly turn it down.
+    monkeypatch.setattr("ccjax.learn.tuner.verdict", lambda before, after: "kept")
     piles.write_table(table, [f"{row},{row}" for row in piles.rows(150)], "x,y,u,v")
     config = configs.get_config()
     config.update(settings | {"n_clusters": 3})
