@@ -19,6 +19,7 @@ _HOMES = {
     "SearchGaveUp": "ccjax.cluster.assign",
     "Session": "ccjax.workdir",
     "SpectralLearning": "ccjax.estimators.spectral",
+    "compare": "ccjax.bench.comparison",
     "export": "ccjax.report.export",
     "predict": "ccjax.workdir.reading",
 }

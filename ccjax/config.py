@@ -61,7 +61,7 @@ def get_config() -> ConfigDict:
 
 
 class Method(NamedTuple):
-    """The parts of the loop that a method's name stands for.
+    """The parts of the loop that a method's name stands for, each a name or a function.
 
     Attributes:
       selector: What chooses the questions.
@@ -69,13 +69,15 @@ class Method(NamedTuple):
       learner: A learner of `ccjax.methods`; None fine-tunes as the `learn` settings say.
       loss: What fine-tuning minimises.
       cycle: Answers between refits; None refits each time their count has grown by 40%.
+      mixed: Whether a comparison lets it show screens and ask for class labels.
     """
 
-    selector: str = "default"
-    clusterer: str = "default"
-    learner: str | None = None
+    selector: Any = "default"
+    clusterer: Any = "default"
+    learner: Any = None
     loss: str = "centre"
     cycle: int | None = None
+    mixed: bool = False
 
 
 METHODS = {
@@ -83,6 +85,12 @@ METHODS = {
     "thesis": Method("nearest_furthest", "kmedoids", loss="triplet", cycle=20),
     "thesis_published": Method("clk", "kmedoids_alternate", loss="triplet", cycle=20),
     "siamese": Method("random", "plain_kmeans", learner="siamese", cycle=20),
+    "npu": Method("npu", "mpckmeans", learner="off"),
+    "minmax": Method("minmax", "pckmeans", learner="off"),
+    "explore_consolidate": Method("explore_consolidate", "pckmeans", learner="off"),
+    "pckmeans": Method("explore_consolidate", "pckmeans", learner="off"),
+    "mpckmeans": Method("random", "mpckmeans", learner="off"),
+    "labels": Method("margin", "logistic", learner="off", mixed=True),
 }
 
 

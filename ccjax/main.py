@@ -25,8 +25,9 @@ class Command(NamedTuple):
 
     Attributes:
       summary: One line for `--help`.
-      arguments: The positional arguments. DATA becomes the setting `data.source`; any other is
-        passed to the module's `run` as a path, under its name in lower case.
+      arguments: The positional arguments. DATA becomes the setting `data.source`, and DATA...
+        the list `sources`; any other is passed to the module's `run` as a path, under its name in
+        lower case.
       required: Flags that must be given, passed to `run` by name.
       optional: Flags passed to `run` by name, as None (or False) when not given.
     """
@@ -69,6 +70,12 @@ COMMANDS = {
     "embed": Command(
         "Write the features of DATA as a .npz file.", ("DATA",), ("out",), ("weights", "hosts")
     ),
+    "compare": Command(
+        "Run methods on labelled data, and write their curves and a figure. It resumes.",
+        ("DATA...",),
+        ("out",),
+        ("methods", "seeds", "error_rate", "no_count", "junk"),
+    ),
     "simulate": Command(
         "Answer from the data's true labels and report. --config alone does this.",
         optional=("workdir", "hosts"),
@@ -80,7 +87,12 @@ _SHORTCUTS = {
     "k": ("n_clusters", "N", "How many kinds there are. Estimated when left out."),
     "kinds": ("kinds", "A,B", "Names to start the clusters of images, clips or texts from."),
     "seed": ("seed", "N", "Seed of every random choice."),
-    "method": ("method", "NAME", "default, thesis, siamese, or the name of a clusterer."),
+    "budget": ("budget", "N", "The most questions that true labels answer."),
+    "method": (
+        "method",
+        "NAME",
+        "default, thesis, siamese, npu, minmax, or the name of a clusterer.",
+    ),
     "encoder": (
         "encoder.name",
         "NAME",
@@ -113,6 +125,11 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "parquet": (None, bool, "Also write the tables as Parquet."),
     "mixed": (None, bool, "In the terminal, also ask for kinds and show screens."),
     "terminal": (None, bool, "Ask in the terminal, without a browser."),
+    "methods": ("A,B", str, "Such as default,npu,minmax,labels,random+kmeans,FILE.py:FUNCTION."),
+    "seeds": ("N", int, "How many runs of each method, from --seed on. The default is 3."),
+    "error_rate": ("P", float, "The share of answers that are wrong."),
+    "no_count": (None, bool, "Do not tell the methods how many classes there are."),
+    "junk": ("CLASS", str, "The true class of items that are of no kind."),
 }
 
 _KEYS = list(configs.flatten(configs.get_config()))
@@ -214,12 +231,16 @@ def _options(name: str, words: Sequence[str]) -> dict[str, Any]:
     usage = f"Usage: {_synopsis(name)}"
     if len(words) < len(command.arguments):
         raise InputError(f"{command.arguments[len(words)]} is missing.\n{usage}")
-    if len(words) > len(command.arguments):
+    options: dict[str, Any]
+    if command.arguments == ("DATA...",):
+        options = {"sources": list(words)}
+    elif len(words) > len(command.arguments):
         raise InputError(f"{words[len(command.arguments)]!r} is one argument too many.\n{usage}")
-    options: dict[str, Any] = {
-        argument.lower(): word if argument == "DATA" else Path(word).expanduser()
-        for argument, word in zip(command.arguments, words, strict=True)
-    }
+    else:
+        options = {
+            argument.lower(): word if argument == "DATA" else Path(word).expanduser()
+            for argument, word in zip(command.arguments, words, strict=True)
+        }
     for option, (_, kind, _) in _OPTIONS.items():
         value: Any = FLAGS[option].value
         if option in command.required and not value:

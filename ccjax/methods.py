@@ -1,7 +1,10 @@
 """The parts of the loop, by name. Each is imported when it is first chosen."""
 
 import pkgutil
+import sys
+import types
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ccjax.base.errors import InputError
@@ -13,6 +16,10 @@ SELECTORS = {
     "clk": "ccjax.query.clk:within_clk_limit",
     "informative": "ccjax.query.informative:informative",
     "coherent": "ccjax.query.informative:coherent",
+    "npu": "ccjax.query.npu:npu",
+    "minmax": "ccjax.query.furthest_first:minmax",
+    "explore_consolidate": "ccjax.query.furthest_first:explore_consolidate",
+    "margin": "ccjax.query.margin:least_margin",
 }
 
 # Each is a `Model`, or a function from a state to labels.
@@ -21,6 +28,9 @@ CLUSTERERS = {
     "kmedoids": "ccjax.models.constrained:swapped_kmedoids",
     "kmedoids_alternate": "ccjax.models.constrained:alternating_kmedoids",
     "kmeans": "ccjax.models.constrained:cop_kmeans",
+    "pckmeans": "ccjax.models.constrained:pck_means",
+    "mpckmeans": "ccjax.models.constrained:mpck_means",
+    "logistic": "ccjax.query.margin:logistic",
     "cosc": "ccjax.models.constrained:cosc_in_objective",
     "cosc_adjacency": "ccjax.models.constrained:cosc_in_adjacency",
     "spectral": "ccjax.models.constrained:wang_davidson",
@@ -48,3 +58,25 @@ def find(part: Any, table: Mapping[str, str], kind: str) -> Any:
             raise InputError(f"There is no {kind} {part!r}. Choose from {', '.join(table)}.")
         part = pkgutil.resolve_name(table[part])
     return part() if isinstance(part, type) else part
+
+
+def is_own(name: Any) -> bool:
+    """Whether a name has the form FILE.py:FUNCTION."""
+    return isinstance(name, str) and name.rpartition(":")[0].endswith(".py")
+
+
+def own(name: Any) -> Any:
+    """What FILE.py:FUNCTION names, for which the file is run. Anything else comes back as it is."""
+    if not is_own(name):
+        return name
+    file, _, function = name.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    module = types.ModuleType(f"ccjax_own_{path.stem}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:  # The file is the user's own code, so anything can come of it.
+        raise InputError(f"The file {file} failed: {error}") from error
+    if not callable(getattr(module, function, None)):
+        raise InputError(f"{file} has no function {function!r}.")
+    return getattr(module, function)

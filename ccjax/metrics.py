@@ -6,6 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
+HOW_TO_LABEL = (
+    "Name a table's with --label_column, put media in a folder per class, or add an array y to a"
+    " .npz."
+)
+
 
 class Scores(NamedTuple):
     """Measures of agreement, each 1 when the clusters are the classes.
@@ -23,6 +28,11 @@ class Scores(NamedTuple):
     nmi: float
     rand: float
     f_measure: float
+
+
+def checkpoints(budget: int) -> list[int]:
+    """The numbers of questions at which a run is scored."""
+    return [*range(0, min(budget, 100), 10), *range(100, budget, 50), budget]
 
 
 def has_class(classes: np.ndarray | None, n_items: int) -> np.ndarray:

@@ -8,7 +8,8 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "third_party/README
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/architecture.md", "docs/estimators.md"]
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ("python", "architecture", "estimators", "compare"))],
 )
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

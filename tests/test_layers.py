@@ -12,7 +12,7 @@ LAYERS = [
     "state models query learn",
     "loop",
     "workdir",
-    "report estimators web commands main __init__",
+    "report bench estimators web commands main __init__",
 ]
 
 

@@ -56,8 +56,8 @@ def simulate(
     known = metrics.has_class(collection.classes, len(collection))
     if collection.classes is None or not known.any():
         raise InputError(
-            "A config run answers from true labels, and this data has none. Name a table's with"
-            " --label_column, put media in a folder per class, or add an array y to a .npz."
+            "A config run answers from true labels, and this data has none."
+            f" {metrics.HOW_TO_LABEL}"
             " To answer yourself, use ccjax label."
         )
     if workdir:

@@ -10,6 +10,7 @@ from ccjax.cluster import cosc, dbscan, spectral
 from ccjax.cluster.assign import workable
 from ccjax.cluster.kmeans import cluster_means, kmeans
 from ccjax.cluster.kmedoids import kmedoids
+from ccjax.cluster.pckmeans import pckmeans
 from ccjax.constraints import Links, contract
 from ccjax.geometry.graphs import similarity_graph
 from ccjax.state import Clustering, State
@@ -33,6 +34,14 @@ def cop_kmeans(state: State) -> np.ndarray:
         names, labels = np.unique(state.previous.labels, return_inverse=True)
         start = cluster_means(points, labels)[0] if len(names) == k else None
     return kmeans(points, links, k, state.rng, start=start, n_init=10).labels
+
+
+def pck_means(state: State) -> np.ndarray:
+    return pckmeans(*_unchecked(state), state.rng, learns_metric=False)
+
+
+def mpck_means(state: State) -> np.ndarray:
+    return pckmeans(*_unchecked(state), state.rng, learns_metric=True)
 
 
 def cosc_in_objective(state: State) -> np.ndarray:
@@ -62,6 +71,10 @@ def density(state: State) -> np.ndarray:
     near, _ = dbscan.neighbourhoods(state.points)
     labels, _ = dbscan.dbscan(near, state.constraints.links(), dbscan.MIN_SAMPLES)
     return dbscan.without_noise(state.points, labels, state.n_clusters)
+
+
+def _unchecked(state: State) -> tuple[np.ndarray, Links, int]:
+    return state.points, state.constraints.links(), state.cluster_count
 
 
 def _problem(state: State) -> tuple[np.ndarray, Links, int]:

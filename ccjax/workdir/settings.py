@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
-from ccjax import data, loop
+from ccjax import data, loop, methods
 from ccjax.base import limits
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count
@@ -53,6 +53,8 @@ def stored(store: Store) -> ConfigDict:
     for key, value in settings.items():
         if key in configs.flatten(config):
             config.update_from_flattened_dict({key: tuple(value) if type(value) is list else value})
+    if methods.is_own(config.selector):  # Opening a workdir must never run a file that it names.
+        config.selector = None
     return config
 
 
@@ -61,7 +63,7 @@ def of_loop(config: ConfigDict) -> Settings:
     method = configs.method_of(config)
     return loop.settings(
         config.n_clusters,
-        selector=with_spot_checks if method.selector == "default" else method.selector,
+        selector=with_spot_checks if method.selector == "default" else methods.own(method.selector),
         clusterer=method.clusterer,
         learner=method.learner,
         cycle=method.cycle,

@@ -12,6 +12,7 @@ import ccjax
 from ccjax import methods
 
 CLUSTERERS = [name for name in methods.CLUSTERERS if name != "default"]
+SELECTORS = ["clk", "informative", "coherent", "npu", "minmax", "explore_consolidate", "margin"]
 X, CLASSES = make_blobs(60, 8, centers=3, random_state=0)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Graph is not fully connected")
@@ -21,7 +22,8 @@ def oracle(i, j):
     return bool(CLASSES[i] == CLASSES[j])
 
 
-@pytest.mark.parametrize("clusterer", CLUSTERERS)
+# A classifier finds only the classes that it has been shown.
+@pytest.mark.parametrize("clusterer", [name for name in CLUSTERERS if name != "logistic"])
 def test_clusterer_finds_blobs_and_yields_to_answers(clusterer):
     loop = ccjax.ActiveClusterer(X, 3, selector="random", clusterer=clusterer, cycle=5)
     assert adjusted_rand_score(CLASSES, loop.run(oracle, 12).labels()) == 1
@@ -52,7 +54,7 @@ def test_clusterer_has_no_dead_end_and_no_chain_joins_a_cannot_link(clusterer):
     assert loop.labels()[0] != loop.labels()[19]
 
 
-@pytest.mark.parametrize("selector", ["clk", "informative", "coherent"])
+@pytest.mark.parametrize("selector", SELECTORS)
 def test_selector_never_compares_or_swaps_in_a_duplicate(selector):
     twice = np.tile(X[:4], (2, 1))
     loop = ccjax.ActiveClusterer(twice, 3, selector=selector, clusterer="kmeans")
@@ -60,7 +62,7 @@ def test_selector_never_compares_or_swaps_in_a_duplicate(selector):
     assert 0 < len(shown) == len(set(shown)) and all(len(pair) == 2 for pair in shown)
 
 
-@pytest.mark.parametrize("selector", ["clk", "informative", "coherent"])
+@pytest.mark.parametrize("selector", SELECTORS)
 @pytest.mark.parametrize("reply", [oracle, lambda i, j: None], ids=["true", "unsure"])
 def test_selector_never_repeats_and_ends(selector, reply):
     loop = ccjax.ActiveClusterer(X[:4], 3, selector=selector, clusterer="kmeans").run(reply, 100)

@@ -29,7 +29,8 @@ def test_savings(tmp_path, capsys):
 
 def test_every_ablation_finds_its_part(tmp_path, capsys):
     run(ablation, tmp_path, "--only=default|metric|witnesses")
-    assert capsys.readouterr().out.count("after 100 questions") == 3
+    printed = capsys.readouterr().out
+    assert "no witnesses" in printed and "no calibration" not in printed
 
 
 def test_junk_is_right_only_outside_the_matched_clusters():

@@ -1,0 +1,1 @@
+"""Comparing methods on labelled data, with the true classes answering in place of a person."""
