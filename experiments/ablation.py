@@ -1,14 +1,12 @@
 """What each part of the default method earns: the mean quality over the data sets without it."""
 
-import functools
-
-import numpy as np
 from ml_collections import ConfigDict
 
+from ccjax.config import Method
 from ccjax.models.default import DefaultModel
 from experiments import labelled, runner
 
-COUNTS = np.array([0, 25, 50, 100])
+COUNTS = (0, 25, 50, 100)
 
 VARIANTS = {
     "default method": DefaultModel(),
@@ -24,22 +22,11 @@ def get_config(quick: bool) -> ConfigDict:
     return labelled.base_config(quick, n_seeds=2)
 
 
-def trial(
-    sets: list[labelled.Labelled], model: DefaultModel, config: ConfigDict, seed: int
-) -> runner.Run:
-    runs = (labelled.pauses(data, config, seed, COUNTS, clusterer=model) for data in sets)
-    rows = [[labelled.scores(classes, loop.labels()) for loop, classes in run] for run in runs]
-    curves = {key: np.mean([[row[key] for row in run] for run in rows], 0) for key in rows[0][0]}
-    return {"questions": COUNTS, **curves}
-
-
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
-    sets = list(labelled.load_sets(config).values())
-    for name, model in VARIANTS.items():
-        bench.run(name, functools.partial(trial, sets, model, config))
-    figure, (axes,) = runner.panels(1, 1)
-    bench.plot(axes, f"{len(sets)} data sets", VARIANTS, "quality")
-    bench.finish(figure)
+    methods = {name: Method(clusterer=model) for name, model in bench.chosen(VARIANTS).items()}
+    sets = labelled.load_sets(config)
+    results = bench.compare(sets, methods, budget=COUNTS, measure=labelled.measure)
+    print(results.pivot_table("quality", "method", "questions", sort=False).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from sklearn.metrics.cluster import contingency_matrix
 import ccjax
 import ccjax.config
 from ccjax import data, metrics
+from ccjax.bench.oracle import Oracle
 from ccjax.learn import FineTuner
 from ccjax.state import Clusterer
 from experiments.runner import Run, as_run
@@ -82,12 +83,11 @@ def scores(classes: np.ndarray, loop: ccjax.ActiveClusterer) -> dict[str, float]
 class Expert:
     """Answers about pairs from the true classes, wrongly with probability `error_rate`."""
 
-    def __init__(self, classes: np.ndarray, rng: np.random.Generator, error_rate: float = 0):
-        self._classes, self._rng, self._error_rate = classes, rng, error_rate
+    def __init__(self, classes: np.ndarray, seed: int, error_rate: float = 0):
+        self._oracle = Oracle(np.unique(classes, return_inverse=True)[1], error_rate, seed)
 
     def answer(self, loop: ccjax.ActiveClusterer, i: int, j: int) -> None:
-        slips = self._rng.random() < self._error_rate
-        loop.tell(i, j, bool((self._classes[i] == self._classes[j]) != slips))
+        loop.tell(i, j, self._oracle(i, j))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,9 +113,8 @@ class Trial:
         return dataclasses.replace(self, selector="default", clusterer="default", cycle=None)
 
     def __call__(self, seed: int) -> Run:
-        rng = np.random.default_rng(seed)
         # Files come sorted by class, and their order must not reach a method.
-        order = rng.permutation(len(self.collection))
+        order = np.random.default_rng(seed).permutation(len(self.collection))
         classes = np.asarray(self.collection.classes)[order]
         tuner = FineTuner(self.collection, self._settings(seed), order)
         before = tuner.features()
@@ -128,7 +127,7 @@ class Trial:
             learner=tuner if self.learns else None,
             cycle=self.cycle,
         )
-        expert, rows, n_asked = self.expert(classes, rng), [], 0
+        expert, rows, n_asked = self.expert(classes, seed), [], 0
         for checkpoint in self.checkpoints:
             while n_asked < checkpoint and (pair := loop.ask()):
                 expert.answer(loop, *pair)

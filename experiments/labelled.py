@@ -1,6 +1,7 @@
 """What the default method's experiments share: labelled arrays, and the loop run on one."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 
 import ccjax
+from ccjax.bench.oracle import Oracle
 
 Labelled = tuple[np.ndarray, np.ndarray]
+PEERS = Path(__file__).parent / "peers"
 
 
 def base_config(quick: bool, n_seeds: int) -> ConfigDict:
@@ -72,14 +75,25 @@ def shuffled(labelled: Labelled, seed: int) -> Labelled:
     return labelled[0][order], labelled[1][order].astype(int)
 
 
-def oracle(classes: np.ndarray, error_rate: float, seed: int) -> Callable[[int, int], bool]:
-    """Junk differs from everything. Asking about the same pair again would repeat a mistake."""
+def measure(
+    classes: np.ndarray, labels: np.ndarray, loop: ccjax.ActiveClusterer
+) -> dict[str, float]:
+    """For `ccjax.compare`: the scores, and by how much the estimated accuracy is too high."""
+    measured = scores(classes, labels)
+    return measured | {"excess": loop.estimated_accuracy() - measured["accuracy"]}
 
-    def answer(i: int, j: int) -> bool:
-        slips = np.random.default_rng([seed, *sorted((i, j))]).random() < error_rate
-        return bool(classes[i] == classes[j] >= 0) != slips
 
-    return answer
+def peers_of(config: ConfigDict) -> dict[str, Any]:
+    """The peers' measured curves: data set -> peer -> effort -> a score, or a list of them."""
+    return json.loads(Path(config.peers).read_text())
+
+
+def best_peer(peers: Mapping[str, Mapping[str, Any]], budgets: Sequence[int]) -> np.ndarray:
+    """The highest score that any peer has had, up to each budget."""
+    table = [
+        [np.mean(curve.get(str(budget), -1)) for budget in budgets] for curve in peers.values()
+    ]
+    return np.maximum.accumulate(np.max(table, axis=0))
 
 
 def pauses(
@@ -91,4 +105,4 @@ def pauses(
     count = len(set(classes.tolist()) - {-1}) if config.known_count else None
     loop = ccjax.ActiveClusterer(features, count, seed, **options)
     for total in counts:
-        yield loop.run(oracle(classes, config.error_rate, seed), total - len(loop.answers)), classes
+        yield loop.run(Oracle(classes, config.error_rate, seed), total - len(loop.answers)), classes

@@ -30,15 +30,15 @@ def get_config(quick: bool) -> ConfigDict:
 class Namer(cycles.Expert):
     """Says which class an item is in, out of those seen so far, in place of a yes or no."""
 
-    def __init__(self, classes: np.ndarray, rng: np.random.Generator) -> None:
-        super().__init__(classes, rng)
+    def __init__(self, classes: np.ndarray, seed: int) -> None:
+        super().__init__(classes, seed)
         self._examples: dict[object, int] = {}
         self._named: set[int] = set()
 
     def answer(self, loop: ccjax.ActiveClusterer, i: int, j: int) -> None:
         item = j if i in self._named else i
         self._named.add(item)
-        example = self._examples.setdefault(self._classes[item], item)
+        example = self._examples.setdefault(self._oracle.classes[item], item)
         if example != item:
             loop.tell(item, example, True)
         else:

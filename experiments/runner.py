@@ -1,28 +1,30 @@
-"""What the experiments share: the command line, runs that are kept on disk, and the figures."""
+"""What the experiments share: the command line, and conditions that run for every seed."""
 
 import argparse
+import functools
 import hashlib
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import threadpoolctl
 from absl import flags
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict, config_flags
 
+import ccjax
 from ccjax import data
 from ccjax.base import progress
 from ccjax.base.errors import InputError
-from ccjax.base.files import replacing
+from ccjax.bench.figure import band, panels
+from ccjax.bench.runs import Run, as_run, in_threads, kept
 
-# One seed's outcome. Arrays as long as "questions" are curves.
-Run = dict[str, np.ndarray]
+__all__ = ["Bench", "Run", "as_run", "main", "panels"]
 
 
 class Bench:
@@ -30,35 +32,45 @@ class Bench:
 
     Attributes:
       results: the runs of each condition so far.
+      workdir: where they are kept.
     """
 
     def __init__(self, config: ConfigDict, workdir: Path, only: str = "", workers: int = 1) -> None:
         self.results: dict[str, list[Run]] = {}
-        self._workdir, self._only, self._workers = workdir, only, workers
-        self._n_seeds = config.n_seeds
+        self.workdir, self._config, self._only, self._workers = workdir, config, only, workers
         settings = {key: value for key, value in config.to_dict().items() if key != "n_seeds"}
         self._folder = workdir / f"runs-{hashlib.sha256(repr(settings).encode()).hexdigest()[:8]}"
-        self._folder.mkdir(parents=True, exist_ok=True)
+        workdir.mkdir(parents=True, exist_ok=True)
+
+    def chosen(self, conditions: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that `--only` names."""
+        return {name: each for name, each in conditions.items() if re.search(self._only, name)}
+
+    def compare(self, sets: Mapping[str, Any], methods: Any, **options: Any) -> pd.DataFrame:
+        """`ccjax.compare` under the settings of `labelled.base_config`."""
+        config = self._config
+        return ccjax.compare(
+            sets,
+            methods,
+            seeds=range(config.first_seed, config.first_seed + config.n_seeds),
+            error_rate=config.error_rate,
+            known_count=config.known_count,
+            junk=-1,
+            out=self.workdir,
+            workers=self._workers,
+            **options,
+        )
 
     def run(self, name: str, trial: Callable[[int], Run]) -> None:
-        """Adds `trial(seed)` for each seed to the results. Kernels free the GIL, so threads do."""
-
-        def one(seed: int) -> Run | None:
-            path = self._folder / f"{re.sub(r'[^a-z0-9]+', '_', name.lower())}-{seed}.npz"
-            if not path.exists():
-                if not re.search(self._only, name):
-                    return None
-                outcome = trial(seed)
-                with replacing(path) as draft:
-                    np.savez(draft, **outcome)
-            with np.load(path) as stored:
-                return dict(stored)
-
-        with ThreadPoolExecutor(self._workers) as pool:
-            runs = pool.map(one, range(self._n_seeds))
-            runs = progress.bar(name, runs, total=self._n_seeds, unit="seed")
-            if finished := [run for run in runs if run is not None]:
-                self.results[name] = finished
+        """Adds `trial(seed)` for each seed to the results, for a protocol of its own."""
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower())
+        paths = [self._folder / f"{stem}-{seed}.npz" for seed in range(self._config.n_seeds)]
+        is_chosen = re.search(self._only, name)
+        if seeds := [seed for seed, path in enumerate(paths) if is_chosen or path.exists()]:
+            runs = in_threads(
+                lambda seed: kept(paths[seed], functools.partial(trial, seed)), seeds, self._workers
+            )
+            self.results[name] = list(progress.bar(name, runs, total=len(seeds), unit="seed"))
 
     def plot(self, axes: Axes, title: str, names: Iterable[str], measure: str) -> None:
         """Each condition's mean, over a band from its worst seed to its best."""
@@ -68,8 +80,7 @@ class Bench:
                 colour = "black" if name.startswith("default") else f"C{index}"
                 is_repeat = "wrong" in name if colour == "black" else index >= 10  # Of a colour.
                 style = "--" if is_repeat else "-"
-                axes.plot(questions, values.mean(axis=0), style, color=colour, label=name)
-                axes.fill_between(questions, values.min(0), values.max(0), color=colour, alpha=0.1)
+                band(axes, questions, values, linestyle=style, color=colour, label=name)
         axes.set(title=title, xlabel="questions", ylabel="ARI" if measure == "ari" else measure)
         axes.grid(alpha=0.3)
         if axes.lines:
@@ -84,7 +95,7 @@ class Bench:
 
     def finish(self, figure: Figure) -> None:
         """Writes figure.png and results.csv, and prints where each curve ends."""
-        figure.savefig(self._workdir / "figure.png", dpi=80)
+        figure.savefig(self.workdir / "figure.png", dpi=80)
         rows = []
         for name, runs in self.results.items():
             questions = runs[0]["questions"]
@@ -98,17 +109,7 @@ class Bench:
             ari = np.mean([run["ari"][-1] for run in runs])
             print(f"{name}: ARI {ari:.3f} after {questions[-1]} questions, {len(runs)} seed(s)")
         header = ["condition", "measure", "questions", "mean", "deviation", "seeds"]
-        data.write_csv(self._workdir / "results.csv", header, rows)
-
-
-def panels(n_rows: int, n_columns: int) -> tuple[Figure, Sequence[Axes]]:
-    figure = Figure((4.6 * n_columns, 3.6 * n_rows), layout="constrained")
-    return figure, figure.subplots(n_rows, n_columns, squeeze=False).ravel().tolist()
-
-
-def as_run(rows: Sequence[Mapping[str, Any]], **arrays: np.ndarray) -> Run:
-    """Turns a row of measures per checkpoint into a curve per measure."""
-    return {key: np.array([row[key] for row in rows]) for key in rows[0]} | arrays
+        data.write_csv(self.workdir / "results.csv", header, rows)
 
 
 def main(

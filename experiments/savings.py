@@ -1,15 +1,8 @@
 """ARI against questions for the default method, beside the best of its peers."""
 
-import functools
-import json
-from collections.abc import Mapping
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
-from ml_collections.config_dict import placeholder
-from sklearn.metrics import adjusted_rand_score
 
 from experiments import labelled, runner
 
@@ -19,20 +12,8 @@ BUDGETS = COUNTS[1::4]
 
 def get_config(quick: bool) -> ConfigDict:
     config = labelled.base_config(quick, n_seeds=3)
-    config.peers = placeholder(str)  # JSON: data set -> peer -> questions -> ARI.
+    config.peers = str(labelled.PEERS / "pairwise.json")
     return config
-
-
-def trial(data: labelled.Labelled, config: ConfigDict, seed: int) -> runner.Run:
-    pauses = labelled.pauses(data, config, seed, COUNTS)
-    curve = [adjusted_rand_score(classes, loop.labels()) for loop, classes in pauses]
-    return {"questions": COUNTS, "ari": np.array(curve)}
-
-
-def best_peer(peers: Mapping[str, Mapping[str, float]]) -> np.ndarray:
-    """The highest ARI that any peer has had, up to each of `BUDGETS`."""
-    table = [[curve.get(str(budget), -1) for budget in BUDGETS] for curve in peers.values()]
-    return np.maximum.accumulate(np.max(table, axis=0))
 
 
 def saving(curve: np.ndarray, peer: np.ndarray) -> float:
@@ -43,11 +24,10 @@ def saving(curve: np.ndarray, peer: np.ndarray) -> float:
 
 
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
-    peers = json.loads(Path(config.peers).read_text()) if config.peers else {}
-    for name, data in labelled.load_sets(config).items():
-        bench.run(name, functools.partial(trial, data, config))
-    ours = {name: np.mean([r["ari"] for r in runs], axis=0) for name, runs in bench.results.items()}
-    theirs = {name: best_peer(peers[name]) for name in ours if name in peers}
+    results = bench.compare(bench.chosen(labelled.load_sets(config)), "default", budget=COUNTS)
+    curves, peers = results.pivot_table("ari", "questions", "data"), labelled.peers_of(config)
+    ours = {name: curve.to_numpy() for name, curve in curves.items()}
+    theirs = {name: labelled.best_peer(peers[name], BUDGETS) for name in ours if name in peers}
 
     savings = {name: saving(ours[name], peer) for name, peer in theirs.items()}
     for name, peer in theirs.items():
@@ -65,7 +45,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     axes.set(xlabel="questions", ylabel=f"mean ARI over {len(theirs or ours)} data sets")
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
-    bench.finish(figure)
+    figure.savefig(bench.workdir / "savings.png", dpi=80)
 
 
 if __name__ == "__main__":

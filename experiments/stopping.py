@@ -6,6 +6,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import ccjax
+from ccjax.bench.oracle import Oracle
 from experiments import labelled, runner
 
 _BUDGET, _PATIENCE, _MOST_ITEMS = 400, 100, 3100
@@ -20,7 +21,7 @@ def get_config(quick: bool) -> ConfigDict:
 def trial(data: labelled.Labelled, error_rate: float, slips: bool, seed: int) -> runner.Run:
     """The figures at the stop or the budget's end, and when 97% were first right."""
     features, classes = labelled.shuffled(data, seed)
-    oracle, good_at = labelled.oracle(classes, error_rate, seed), np.inf
+    oracle, good_at = Oracle(classes, error_rate, seed), np.inf
     with ccjax.Session(features) as session:
         for asked in range(1, _BUDGET + 1):
             if pair := session.ask():
