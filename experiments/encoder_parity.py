@@ -40,8 +40,8 @@ TEXTS = [
 def pictures_of(name: str, pictures: list[Image.Image], size: int) -> tuple[np.ndarray, np.ndarray]:
     images = np.stack([picture.resize((size, size)) for picture in pictures])
     encoder = load(name, size)
-    activations = activate(encoder.network, encoder.variables["trunk"], images[:, None])[-1]
-    ours = pool(encoder.network, encoder.variables["top"], activations)[-1]
+    activations = activate(encoder.network, encoder.prepared["trunk"], images[:, None])[-1]
+    ours = pool(encoder.network, encoder.prepared["top"], activations)[-1]
     return np.asarray(ours), networks.image_features(name, images)
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +74,12 @@ def test_embed_on_two_hosts(tmp_path):
 def test_a_mistyped_list_of_hosts_is_refused(hosts):
     with pytest.raises(InputError, match="COORDINATOR:PORT,COUNT,INDEX"):
         devices.join(hosts)
+
+
+@pytest.mark.parametrize(
+    ("generation", "expected"),
+    {"7.5": False, "8.0": True, "12.0": True, "gfx906": False, "gfx90a": True, "": False}.items(),
+)
+def test_only_newer_gpus_are_given_bfloat16(generation, expected):
+    card = types.SimpleNamespace(platform="gpu", compute_capability=generation)
+    assert devices.is_bfloat16_native(card) == expected

@@ -15,6 +15,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ccjax.base.errors import InputError
 
 _WHOLE, _ROWS = PartitionSpec(), PartitionSpec("rows")
+# NVIDIA's from compute capability 8.0 on, and AMD's from CDNA 2 and RDNA 3 on.
+_GPUS_WITH_BFLOAT16 = re.compile(r"([89]|\d\d)\.\d|gfx(90a|9[45]|1[12]\d\d)")
 
 
 def join(hosts: str) -> None:
@@ -47,10 +49,17 @@ def is_cpu() -> bool:
 
 @functools.cache
 def has_bfloat16() -> bool:
-    """Whether products of bfloat16 are native. Emulated ones are slower than float32."""
-    with contextlib.suppress(OSError):
-        return not is_cpu() or "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-    return False
+    """Whether products of bfloat16 are native everywhere. Emulated ones are slower than float32."""
+    is_lacking = not all(map(is_bfloat16_native, jax.local_devices()))
+    return not in_any_process(np.array([is_lacking]))[0]
+
+
+def is_bfloat16_native(device: Any) -> bool:
+    if device.platform == "cpu":
+        with contextlib.suppress(OSError):
+            return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    generation = str(getattr(device, "compute_capability", ""))
+    return device.platform == "tpu" or bool(_GPUS_WITH_BFLOAT16.match(generation))
 
 
 def _mesh() -> Mesh:

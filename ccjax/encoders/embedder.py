@@ -17,7 +17,7 @@ from ccjax.encoders.encoder import Encoder, activate, pool
 _log = logging.getLogger(__name__)
 
 _CHUNK_FRAMES = 64
-_FORMAT = 2  # Raise it when the same frames and weights come to give other features.
+_FORMAT = 3  # Raise it when the same frames and weights come to give other features.
 
 
 class Embedder:
@@ -96,7 +96,7 @@ class Embedder:
         self._embed(missing[moves], self.frames.shape[1], keep_activations)
 
     def _embed(self, items: np.ndarray, n_frames: int, keep_activations: bool) -> None:
-        network, variables = self.encoder.network, self.encoder.variables
+        network, variables = self.encoder.network, self.encoder.prepared
 
         def embed(batch: np.ndarray) -> None:
             frames = self.frames[batch, :n_frames]

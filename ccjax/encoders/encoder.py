@@ -28,8 +28,8 @@ class Network(NamedTuple):
         (b, c) summary of what one stage sees.
       top: Activations to features, and if it is asked, to (b, h, w, c) patches too. Each half's
         `step_scale` multiplies its learning rate, and the top's `trains_quickly` says whether a
-        CPU can refit it in seconds. Its `cpu_frames` is how many frames a CPU core should take at
-        once: few enough for its caches, but enough to be worth reading the weights for.
+        CPU can refit it in seconds. Each half's `cpu_frames` is how many frames a CPU core should
+        take at once: few enough for its caches, but enough to be worth reading the weights for.
       image_size: The side of the square that frames are brought to.
       mean, deviation: Of the pixels that it was trained on.
       sees_motion: Whether a clip gets the views of `motion`, and not only its frames' mean.
@@ -41,6 +41,11 @@ class Network(NamedTuple):
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
     sees_motion: bool = False
+
+    def prepare(self, variables: Variables) -> Variables:
+        """The variables of either half or both, in a form that runs sooner but cannot learn."""
+        halves = [half for half in ("trunk", "top") if half in variables]
+        return {half: getattr(self, half).prepare(variables[half]) for half in halves}
 
     def pixels(self, images: jax.Array) -> jax.Array:
         """Resizes and normalises (b, H, W, 3) values from 0 to 255."""
@@ -95,6 +100,7 @@ class Encoder(NamedTuple):
       name: What `load` was given.
       network: The architecture.
       variables: The Flax variables of its halves, under "trunk" and "top".
+      prepared: The same, after `Network.prepare`.
       fingerprint: Changes whenever the same frames would get other features.
       activation_shape: The trunk's output for one frame.
       widths: The length of each view, the trunk's and then the top's.
@@ -104,6 +110,7 @@ class Encoder(NamedTuple):
     name: str
     network: Network
     variables: Variables
+    prepared: Variables
     fingerprint: str
     activation_shape: tuple[int, ...]
     widths: tuple[int, ...]
@@ -134,10 +141,12 @@ def load(name: str, image_size: int, sees_motion: bool = False) -> Encoder:
         functools.partial(activate, network), variables["trunk"], frames
     )
     later = jax.eval_shape(network.upper, variables["top"], activations)
+    variables = devices.replicate(variables)
     return Encoder(
         name,
         network,
-        devices.replicate(variables),
+        variables,
+        network.prepare(variables),
         f"{files.digest()}-{image_size}{'-motion' * sees_motion}",
         activations.shape[2:],
         tuple(view.shape[1] for view in (*earlier, *later)),

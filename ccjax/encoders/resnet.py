@@ -1,15 +1,17 @@
 """ResNet (He et al. 2016), with layers named as in timm's and torchvision's checkpoints."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from ccjax.base import devices
-from ccjax.encoders import winograd
-from ccjax.encoders.weights import Tensors
+from ccjax.encoders import convolution, precision
+from ccjax.encoders.weights import Tensors, Variables
 
 Block = tuple[tuple[int, int], ...]  # The width and kernel size of each of its convolutions.
 Stage = tuple[Block, ...]
@@ -30,13 +32,42 @@ class _Layers(nn.Module):
     """The layers that both halves of the network are made of."""
 
     stages: tuple[Stage, ...]
+    factor_type: Any
+
+    @nn.nowrap
+    def prepare(self, variables: Variables) -> Variables:
+        """Variables that give the same results sooner, but cannot be trained."""
+        if not devices.is_cpu():
+            return variables
+        kernels = {name: layer.get("kernel") for name, layer in variables["params"].items()}
+        transformed = {
+            name: convolution.transform(kernel, self.type_of(name, True))
+            for name, kernel in kernels.items()
+            if kernel is not None and len(kernel) == 3
+        }
+        return variables | {"winograd": transformed}
+
+    @nn.nowrap
+    def type_of(self, name: str, is_winograd: bool) -> Any:
+        """Early layers take small differences of large values, which rounding would drown.
+
+        In the second stage, only a basic block's strided convolutions bear it.
+        """
+        is_basic = len(self.stages[0][0]) == 2
+        exact = "layer1." if is_basic and not is_winograd else ("layer1.", "layer2.")
+        return jnp.float32 if name.startswith(exact) else self.factor_type
 
     def conv(self, x: jax.Array, name: str, width: int, size: int, stride: int) -> jax.Array:
         conv = nn.Conv(width, (size, size), stride, size // 2, use_bias=False, name=name)
-        suits = (size, stride) == (3, 1) and devices.is_cpu() and not self.is_initializing()
-        if suits and (tile := winograd.cheapest_tile(*x.shape)):
-            return winograd.convolve(x, conv.get_variable("params", "kernel"), tile)
-        return conv(x)
+        # The stem has too few channels to gain, and its kernel does not bear rounding.
+        if size > 3 or not devices.is_cpu() or self.is_initializing():
+            return conv(x)
+        kernel: jax.Array = conv.get_variable("params", "kernel")
+        if (size, stride) != (3, 1):
+            return convolution.direct(x, kernel, stride, self.type_of(name, False))
+        if self.has_variable("winograd", name):
+            return convolution.winograd(x, self.get_variable("winograd", name))
+        return convolution.winograd(x, convolution.transform(kernel, self.type_of(name, True)))
 
     def norm(self, x: jax.Array, name: str) -> jax.Array:
         # Also in training: statistics of small batches of hard items spoil the pretrained features.
@@ -65,19 +96,34 @@ class Trunk(_Layers):
 
     stem_width: int
     step_scale: ClassVar[float] = 0.4
-    cpu_frames: ClassVar[int] = 16
+    cpu_frames: ClassVar[int] = 4
 
     @nn.compact
     def __call__(self, x: jax.Array) -> tuple[list[jax.Array], jax.Array]:
-        x = nn.relu(self.norm(self.conv(x, "conv1", self.stem_width, 7, 2), "bn1"))
-        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
-        # The stem has a thousandth of the weights, and its gradient would take a fifth of a step.
-        x = jax.lax.stop_gradient(x)
-        views = []
-        for index in range(len(self.stages) - 1):
+        x = self.first_stage_by_frame(x)
+        views = [x.mean(axis=(1, 2))]
+        for index in range(1, len(self.stages) - 1):
             x = self.stage(x, index)
             views.append(x.mean(axis=(1, 2)))
         return views, x
+
+    @nn.compact
+    def first_stage(self, x: jax.Array) -> jax.Array:
+        x = nn.relu(self.norm(self.conv(x, "conv1", self.stem_width, 7, 2), "bn1"))
+        x = functools.reduce(jnp.maximum, convolution.taps(x, 3, 2))  # Quicker than `max_pool`.
+        # The stem has a thousandth of the weights, and its gradient would take a fifth of a step.
+        return self.stage(jax.lax.stop_gradient(x), 0)
+
+    def first_stage_by_frame(self, x: jax.Array) -> jax.Array:
+        """Its activations are large and its weights few, so a CPU's caches hold only one frame."""
+        if self.is_initializing() or not devices.is_cpu():
+            return self.first_stage(x)
+        module, variables = self.unbind()
+
+        def run(frame: jax.Array) -> Any:
+            return module.apply(variables, frame[None], method=Trunk.first_stage)[0]
+
+        return jax.lax.map(run, x)
 
 
 class Top(_Layers):
@@ -85,7 +131,7 @@ class Top(_Layers):
 
     step_scale: ClassVar[float] = 1.0
     trains_quickly: ClassVar[bool] = False  # It is a quarter of the network's arithmetic.
-    cpu_frames: ClassVar[int] = 64
+    cpu_frames: ClassVar[int] = 16
 
     @nn.compact
     def __call__(self, x: jax.Array, with_patches: bool = False) -> Any:
@@ -112,4 +158,5 @@ def build(tensors: Tensors, config: Mapping[str, Any]) -> tuple[Trunk, Top]:
         tuple(block(f"layer{s}.{b}") for b in numbered(f"layer{s}.{{}}.conv1.weight", 0))
         for s in numbered("layer{}.0.conv1.weight", 1)
     )
-    return Trunk(stages, shapes["conv1.weight"][0]), Top(stages)
+    dtype = precision.factor_type()
+    return Trunk(stages, dtype, shapes["conv1.weight"][0]), Top(stages, dtype)

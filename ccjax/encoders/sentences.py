@@ -16,11 +16,12 @@ from ccjax.base.errors import InputError
 from ccjax.encoders import bert, hub, weights
 from ccjax.encoders.batches import map_batches
 from ccjax.encoders.weights import Variables
-from ccjax.geometry.padding import capacity
+from ccjax.geometry.padding import snug_capacity
 
 ENGLISH, MULTILINGUAL = "minilm", "multilingual_minilm"
 
 _USUAL_LENGTH = 256
+_SHORTEST = 12  # Padding a text to this costs less than compiling for another length.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 16384  # In a batch.
 _MOST_JUDGED = 1000
 _WORD = re.compile(r"[^\W\d_]{3,}")
@@ -50,6 +51,7 @@ class SentenceEncoder:
             activations, trunk = jax.eval_shape(self.trunk.init_with_output, key, ids)
             templates = {"trunk": trunk, "top": jax.eval_shape(self.top.init, key, activations)}
             self.variables = devices.replicate(tensors.fill(templates))
+        self._prepared = self.trunk.prepare(self.variables)
         self.fingerprint, self.width = files.digest(), self.top.shape.width
         self._tokenizer = tokenizer(files)
         longest = files.settings("sentence_bert_config.json").get("max_seq_length", _USUAL_LENGTH)
@@ -68,11 +70,12 @@ class SentenceEncoder:
 
     def embed(self, texts: Sequence[str], top: Variables | None = None) -> np.ndarray:
         """(m, c) features of unit length. A long text's is the mean of its pieces'."""
-        variables = self.variables | ({"top": top} if top else {})
+        variables = self._prepared | ({"top": self.top.prepare(top)} if top else {})
         by_text = self.pieces(texts)
         pieces = [piece for own in by_text for piece in own]
         features = np.empty((len(pieces), self.width), np.float32)
-        lengths = np.array([min(capacity(len(piece), 16), self._length) for piece in pieces])
+        lengths = np.array([snug_capacity(max(len(piece), _SHORTEST), 4) for piece in pieces], int)
+        lengths = np.minimum(lengths, self._length)
         tokens = _CPU_TOKENS if devices.is_cpu() else _ACCELERATOR_TOKENS
         for length in np.unique(lengths).tolist():
 
@@ -95,7 +98,7 @@ class SentenceEncoder:
             own[int(draw * len(own))] for own, draw in zip(self.pieces(texts), draws, strict=True)
         )
         ids = padded([piece[:length] for piece in picked], min(length, self._length))
-        return np.asarray(_run(self.trunk, None, self.variables, ids))
+        return np.asarray(_run(self.trunk, None, self._prepared, ids))
 
 
 def tokenizer(files: hub.Files) -> Any:

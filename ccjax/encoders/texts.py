@@ -10,7 +10,7 @@ from ccjax.encoders.cache import RowCache
 from ccjax.encoders.sentences import SentenceEncoder
 from ccjax.encoders.weights import Variables
 
-_FORMAT = 1  # Raise it when the same texts and weights come to give other features.
+_FORMAT = 2  # Raise it when the same texts and weights come to give other features.
 _BLOCK = 4096  # Texts between writes to the cache.
 
 

@@ -1,6 +1,5 @@
 """The transformer block, written once. Families differ only in options and layers' names."""
 
-import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,9 +7,10 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from einops import einsum, rearrange
+from einops import rearrange
 
-from ccjax.base import devices
+from ccjax.encoders import precision
+from ccjax.encoders.weights import Variables
 
 _USUAL_HEAD_WIDTH = 64
 _TANH_GELUS = ("gelu_pytorch_tanh", "gelu_new", "gelu_fast")
@@ -63,24 +63,12 @@ def measure(
     heads = config.get("num_attention_heads", config.get("n_heads")) or max(
         1, width // _USUAL_HEAD_WIDTH
     )
-    factor_type = jnp.bfloat16 if devices.has_bfloat16() else jnp.float32
-    return Shape(family, width, hidden_width, depth, heads, factor_type)
+    return Shape(family, width, hidden_width, depth, heads, precision.factor_type())
 
 
-def attend(
-    query: jax.Array, key: jax.Array, value: jax.Array, heads: int, bias: Any = 0
-) -> jax.Array:
-    """Multi-head attention of (b, q, c) queries to (b, t, c) keys and values."""
-    query, key, value = (rearrange(x, "b t (h c) -> b h t c", h=heads) for x in (query, key, value))
-    logits = einsum(query * query.shape[-1] ** -0.5, key, "b h q c, b h t c -> b h q t")
-    attended = einsum(nn.softmax(logits + bias), value, "b h q t, b h t c -> b h q c")
-    return rearrange(attended, "b h t c -> b t (h c)")
-
-
-def _product(dtype: Any, x: jax.Array, kernel: jax.Array, *axes: Any, **options: Any) -> jax.Array:
-    """A dense layer's product with factors of `dtype`. Sums and all else stay in float32."""
-    options["preferred_element_type"] = jnp.float32
-    return jax.lax.dot_general(x.astype(dtype), kernel.astype(dtype), *axes, **options)
+def _as_they_are(*args: Any, dtype: Any = None, inexact: bool = True) -> Any:
+    """Keeps Flax from turning a prepared kernel back into float32."""
+    return args
 
 
 class Layers(nn.Module):
@@ -88,11 +76,33 @@ class Layers(nn.Module):
 
     shape: Shape
 
-    def block(self, x: jax.Array, index: int, bias: Any = 0) -> jax.Array:
+    @nn.nowrap
+    def prepare(self, variables: Variables) -> Variables:
+        """Variables that give the same results sooner, but cannot be trained."""
+        return precision.rounded_kernels(variables, self.shape.factor_type)
+
+    def block(self, x: jax.Array, index: int, bias: jax.Array | None = None) -> jax.Array:
         """(b, t, c) tokens through a block. `bias` is added to the attention's logits."""
         y = self.before_attention(x, index)
         query, key, value = (layer(y) for layer in self.projections(index))
-        return self.after_attention(x, attend(query, key, value, self.shape.heads, bias), index)
+        return self.after_attention(x, self.attend(query, key, value, bias), index)
+
+    def attend(
+        self, query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array | None = None
+    ) -> jax.Array:
+        """Multi-head attention of (b, q, c) queries to (b, t, c) keys and values."""
+        heads, dtype = self.shape.heads, self.shape.factor_type
+        # With a second axis of batches, XLA's CPU products would fall back to float32.
+        query, key, value = (
+            precision.factor(rearrange(x, "b t (h c) -> (b h) t c", h=heads), dtype)
+            for x in (query * (query.shape[-1] // heads) ** -0.5, key, value)
+        )
+        logits = jnp.einsum("nqc,ntc->nqt", query, key, preferred_element_type=jnp.float32)
+        if bias is not None:
+            logits = (logits.reshape(-1, heads, *logits.shape[1:]) + bias).reshape(logits.shape)
+        weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
+        attended = precision.product(weights, value, dtype) / weights.sum(axis=-1, keepdims=True)
+        return rearrange(attended, "(b h) t c -> b t (h c)", h=heads)
 
     def before_attention(self, x: jax.Array, index: int) -> jax.Array:
         family = self.shape.family
@@ -123,13 +133,17 @@ class Layers(nn.Module):
         if family.activation == "swiglu":
             gate, x = jnp.split(x, 2, axis=-1)
             x = nn.silu(gate) * x
+        elif self.shape.factor_type == jnp.bfloat16:  # It cannot tell the kinds of GELU apart.
+            x = precision.rough_gelu(x)
         else:
             x = nn.gelu(x, approximate=family.activation in _TANH_GELUS)
         return self.dense(self.shape.width, f"{block}.{family.mlp[1]}")(x)
 
     def dense(self, width: int, name: str) -> nn.Dense:
-        product = functools.partial(_product, self.shape.factor_type)
-        return nn.Dense(width, dot_general=product, name=name)
+        def product(x: jax.Array, kernel: jax.Array, *axes: Any, **options: Any) -> jax.Array:
+            return precision.product(x, kernel, self.shape.factor_type)
+
+        return nn.Dense(width, dot_general=product, promote_dtype=_as_they_are, name=name)
 
     def norm(self, x: jax.Array, name: str) -> jax.Array:
         return nn.LayerNorm(self.shape.family.epsilon, name=name)(x)

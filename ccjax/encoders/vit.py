@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from einops import einsum, rearrange, repeat
 
-from ccjax.encoders import transformer
+from ccjax.encoders import precision, transformer
 from ccjax.encoders.transformer import Family, Layers
 from ccjax.encoders.weights import Tensors
 
@@ -63,7 +63,7 @@ class Trunk(Layers):
     grid: int
     has_class_token: bool
     step_scale: ClassVar[float] = 0.02  # The rate that suits a ResNet wipes these weights out.
-    cpu_frames: ClassVar[int] = 4
+    cpu_frames: ClassVar[int] = 2
 
     @property
     def centres_pixels(self) -> bool:
@@ -108,7 +108,7 @@ class Top(Layers):
 
     step_scale: ClassVar[float] = 0.4
     trains_quickly: ClassVar[bool] = True
-    cpu_frames: ClassVar[int] = 4
+    cpu_frames: ClassVar[int] = 8
 
     @nn.compact
     def __call__(self, x: jax.Array, with_patches: bool = False) -> Any:
@@ -122,7 +122,8 @@ class Top(Layers):
         key(y[:, :1])  # Declares the weights; the compiler drops the unused result.
         # The key's bias adds the same to every logit of a head, so the softmax does not see it.
         kernel: jax.Array = key.get_variable("params", "kernel")
-        logits = einsum(queries @ kernel.T, y, "b h c, b t c -> b h t")
+        probes = precision.product(queries, kernel.T, self.shape.factor_type)
+        logits = einsum(probes, y, "b h c, b t c -> b h t")
         means = einsum(nn.softmax(logits * (width // heads) ** -0.5), y, "b h t, b t c -> b h c")
         attended = (value(means) * own).sum(axis=1)
         return self.norm(self.after_attention(x[:, 0], attended, index), "layernorm")
@@ -145,7 +146,7 @@ class SiglipTop(Layers):
         query, key, value = (
             y @ w.T + b for y, w, b in zip((probe, x, x), kernels, biases, strict=True)
         )
-        pooled = transformer.attend(query, key, value, self.shape.heads)[:, 0]
+        pooled = self.attend(query, key, value)[:, 0]
         pooled = self.dense(width, "head.attention.out_proj")(pooled)
         pooled += self.mlp(self.norm(pooled, "head.layernorm"), "head")
         return (pooled, _as_grid(x)) if with_patches else pooled

@@ -34,7 +34,8 @@ class Siglip:
             self._length = tensors.shapes["embeddings.position_embedding.weight"][0]
             ids = jnp.zeros((1, self._length), int)
             template = jax.eval_shape(self._network.init, jax.random.key(0), ids)
-            self._variables = jax.device_put(tensors.fill({"text": template})["text"])
+            variables = jax.device_put(tensors.fill({"text": template})["text"])
+        self._variables = self._network.prepare(variables)
         self._tokenizer, self._apply = tokenizer(files), jax.jit(self._network.apply)
         self._tokenizer.enable_truncation(self._length)
         self._encoder = load(name, self._size)

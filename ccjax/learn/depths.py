@@ -127,10 +127,11 @@ class Last:
         return self._embedder.activations(items)
 
     def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
-        embedder = self._embedder
+        embedder, network = self._embedder, self.forward.network
+        top = network.prepare(variables)["top"]
 
         def embed(batch: np.ndarray) -> list[jax.Array]:
-            return pool(embedder.encoder.network, variables["top"], embedder.activations(batch))
+            return pool(network, top, embedder.activations(batch))
 
         embedder.views(items, keep_activations=True)  # Fills in at once what the cache has lost.
         size = _LEAST_FRAMES // embedder.frames.shape[1] * jax.device_count()
@@ -156,6 +157,7 @@ class Full:
 
     def views(self, variables: Variables, items: np.ndarray) -> list[np.ndarray]:
         network, frames = self.forward.network, self._embedder.frames
+        variables = network.prepare(variables)
 
         def embed(batch: np.ndarray) -> list[jax.Array]:
             *earlier, activations = activate(network, variables["trunk"], frames[batch])

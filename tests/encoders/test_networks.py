@@ -2,6 +2,7 @@
 
 import huggingface_hub.constants
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +10,7 @@ from scipy.special import erf, softmax
 
 from ccjax.base import devices
 from ccjax.base.errors import InputError
-from ccjax.encoders import load, vit, winograd
+from ccjax.encoders import convolution, load, precision, vit
 from ccjax.encoders.encoder import activate, pool
 from tests.encoders.tiny import dinov2_tensors, resnet_tensors, tinted_clips, write_encoder
 
@@ -89,27 +90,51 @@ def test_a_clips_views_are_the_mean_of_its_frames_reference_views(tmp_path, tens
     np.testing.assert_allclose(views(encoder, frames), expected, atol=5e-3)
 
 
-def test_bfloat16_products_leave_the_features_all_but_unchanged(tmp_path, monkeypatch):
-    name, frames = write_encoder(tmp_path, dinov2_tensors()), tinted_clips(4).frames
+@pytest.mark.parametrize("tensors", [dinov2_tensors(), resnet_tensors()], ids=["dinov2", "resnet"])
+def test_bfloat16_products_leave_the_features_all_but_unchanged(tmp_path, monkeypatch, tensors):
+    name, frames = write_encoder(tmp_path, tensors), tinted_clips(4).frames
     exact = views(load(name, 16), frames)
     monkeypatch.setattr(devices, "has_bfloat16", lambda: True)
-    errors = np.linalg.norm(views(load(name, 16), frames) - exact, axis=1)
+    encoder = load(name, 16)
+    rounded = views(encoder, frames)
+    errors = np.linalg.norm(rounded - exact, axis=1)
     assert (errors > 0).all() and (errors < 0.01 * np.linalg.norm(exact, axis=1)).all()
+    prepared = views(encoder._replace(variables=encoder.prepared), frames)
+    np.testing.assert_allclose(prepared, rounded, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("tile", "height", "width"), [(2, 1, 3), (3, 3, 3), (4, 9, 7), (6, 12, 13)]
-)
-def test_winograd_is_the_direct_convolution(tile, height, width):
+def test_a_factor_is_the_nearest_bfloat16_and_passes_gradients_on():
     rng = np.random.default_rng(0)
-    x, kernel = rng.normal(size=(2, height, width, 5)), rng.normal(size=(3, 3, 5, 4))
-    expected = [np.einsum("hwcij,ijco->hwo", windows(image, 3, 1, 1), kernel) for image in x]
-    found = jax.jit(winograd.convolve, static_argnums=2)(x, kernel, tile)
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+    x = np.float32([*rng.normal(size=99) * 10.0 ** rng.integers(-30, 30, 99), 0, np.inf, np.nan])
+    found = precision.factor(x, jnp.bfloat16)
+    np.testing.assert_array_equal(np.float32(found), np.float32(x.astype(jnp.bfloat16)))
+    a, b = np.float32(rng.integers(9, size=(2, 3, 3)))
+    slopes = jax.grad(lambda a: precision.product(a, b, jnp.bfloat16).sum())(a)
+    np.testing.assert_array_equal(slopes, np.ones((3, 3)) @ b.T)
 
 
-def test_winograd_is_used_on_wide_layers_only():
-    assert winograd.cheapest_tile(16, 14, 14, 256) and not winograd.cheapest_tile(16, 56, 56, 64)
+def test_the_polynomial_is_near_to_gelu_at_any_size():
+    x = np.linspace(-50, 50, 10_001)
+    np.testing.assert_allclose(precision.rough_gelu(x), x * (1 + erf(x / 2**0.5)) / 2, atol=2e-4)
+
+
+@pytest.mark.parametrize(("height", "width"), [(1, 3), (8, 4), (9, 7)])
+def test_winograd_and_its_gradients_are_those_of_the_direct_convolution(height, width):
+    rng = np.random.default_rng(0)
+    shapes = (2, height, width, 5), (3, 3, 5, 4), (2, height, width, 4)
+    x, kernel, slopes = (rng.normal(size=shape).astype(np.float32) for shape in shapes)
+
+    def correlate(images, kernel):
+        return [np.einsum("hwcij,ijco->hwo", windows(image, 3, 1, 1), kernel) for image in images]
+
+    found, pull_back = jax.vjp(
+        lambda x, k: convolution.winograd(x, convolution.transform(k, jnp.float32)), x, kernel
+    )
+    np.testing.assert_allclose(found, correlate(x, kernel), atol=1e-3)
+    by_x, by_kernel = pull_back(slopes)
+    np.testing.assert_allclose(by_x, correlate(slopes, kernel[::-1, ::-1].mT), atol=1e-3)
+    seen = [windows(image, 3, 1, 1) for image in x]
+    np.testing.assert_allclose(by_kernel, np.einsum("bhwcij,bhwo->ijco", seen, slopes), atol=1e-3)
 
 
 def test_positions_stretch_as_in_pytorch():
