@@ -30,8 +30,7 @@ CONDITIONS = {
         for loss in ("triplet", "hardest_triplet", "contrastive")
     },
     "resnet50, auto": {"encoder.name": "resnet50"},
-    "defaults, off": {"learn.depth": "off"},
-    "defaults, stages": {"learn.depth": "stages"},
+    **{f"defaults, {depth}": {"learn.depth": depth} for depth in ("off", "stages", "full")},
     "defaults, auto": {},
 }
 
