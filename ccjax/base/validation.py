@@ -1,6 +1,7 @@
 """Checks on the arrays and numbers that users hand to the library."""
 
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,29 @@ def as_name(text: object) -> str:
     if len(text) > limits.NAME_LETTERS:
         raise InputError(f"A name can have {limits.NAME_LETTERS} characters at most.")
     return text
+
+
+def known_labels(labels: Any, n_items: int) -> dict[int, Any]:
+    """The labels that say something, from `{item: label}` or from one label per item.
+
+    None, NaN and "" say nothing, and nor does -1 in a label per item, as in scikit-learn.
+    """
+    import pandas as pd
+
+    if labels is None:
+        return {}
+    if isinstance(labels, Mapping):
+        return {
+            i: label for i, label in labels.items() if not (pd.isna(label) is True or label == "")
+        }
+    if (given := np.asarray(labels, object)).shape != (n_items,):
+        raise InputError(
+            f"Give {n_items:,} labels, with -1 for unknown, not the shape {given.shape}."
+        )
+    items = np.flatnonzero(~pd.isna(given)).tolist()
+    said = {i: given[i] for i in items if given[i] not in (-1, "-1", "")}
+    # One NaN turns a column of whole numbers into floats.
+    return {i: int(v) if isinstance(v, float) and v.is_integer() else v for i, v in said.items()}
 
 
 def as_count(value: Any, name: str, least: int, most: int) -> int:

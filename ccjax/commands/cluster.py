@@ -12,8 +12,9 @@ from ccjax.base.errors import InconsistentConstraints
 from ccjax.base.files import refuse_overwriting
 from ccjax.constraints import contract
 from ccjax.estimators.base import Pairs, feasible_links
+from ccjax.loop import known
 from ccjax.report.export import write_view
-from ccjax.workdir import Session, known, settings
+from ccjax.workdir import Session, settings
 
 
 def run(config: ConfigDict, out: Path, constraints: Path | None, labels: Path | None) -> None:

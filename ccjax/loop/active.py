@@ -11,9 +11,9 @@ import numpy as np
 
 from ccjax.base import progress
 from ccjax.base.errors import InputError
-from ccjax.base.validation import as_count, as_features
+from ccjax.base.validation import as_count
 from ccjax.constraints import Answer, Step, as_answer
-from ccjax.loop import core, parts, replies
+from ccjax.loop import core, known, parts, replies, tables
 from ccjax.loop.holder import Holder
 from ccjax.models.base import Model
 from ccjax.state import Clusterer, Learner, Selector, State
@@ -28,9 +28,10 @@ class ActiveClusterer:
     True
 
     Args:
-      X: (n, d) features.
+      X: (n, d) features. A DataFrame that holds more than numbers is read like a table file.
       n_clusters: the number of classes, or None to find it out.
       seed: equal seeds and answers give equal questions and labels.
+      labels: those known beforehand, as `add_known` takes them.
       selector: chooses questions. A name in `ccjax.methods.SELECTORS`, or a function from a
         `State` to a pair, or to an iterable of pairs with the best first.
       clusterer: a name in `ccjax.methods.CLUSTERERS`, a `Model`, or a function from a `State` to
@@ -49,6 +50,7 @@ class ActiveClusterer:
         n_clusters: int | None = None,
         seed: int = 0,
         *,
+        labels: Any = None,
         selector: str | Selector = "default",
         clusterer: str | Clusterer | Model = "default",
         learner: str | parts.LearnFn | Learner | None = None,
@@ -58,7 +60,9 @@ class ActiveClusterer:
         settings = parts.settings(
             n_clusters, selector=selector, clusterer=clusterer, learner=learner, cycle=cycle
         )
-        self._holder = Holder(core.init(X, settings, seed), executor)
+        features, self._columns = tables.read(X)
+        self._holder = Holder(core.init(features, settings, seed), executor)
+        self.add_known(labels=labels)
 
     @property
     def state(self) -> State:
@@ -104,6 +108,27 @@ class ActiveClusterer:
         item = as_count(item, "An item", 0, len(self.state.features) - 1)
         self._holder.take(replies.label(self.state, item, name))
 
+    def add_known(
+        self,
+        pairs: Iterable[tuple[int, int, bool]] = (),
+        labels: Any = None,
+        *,
+        certain: bool = False,
+    ) -> None:
+        """Adds what was known beforehand as one step, leaving out what was added before.
+
+        Args:
+          pairs: `(i, j, same)` answers.
+          labels: `{item: label}`, or a label per item with -1 or None for unknown. They are
+            certain, and name their clusters.
+          certain: Whether the pairs are certain too.
+        """
+        knowledge = known.checked(len(self.state.features), pairs, labels, certain)
+        if knowledge.items:
+            step = known.step(self.state, knowledge)
+            if step.answers or step.withdrawn or step.names:
+                self._holder.take(step)
+
     def undo(self) -> list[Answer]:
         """Goes back to the state before the last `tell`, and returns its answers, if any."""
         step = self._holder.undo()
@@ -143,13 +168,7 @@ class ActiveClusterer:
 
         With `until`, it stops as soon as `estimated_accuracy` has reached that share.
         """
-        budget = as_count(budget, "budget", 0, 2**62)
-        if until is not None and not (isinstance(until, numbers.Real) and 0 < until <= 1):
-            raise InputError(f"until is a share of the items, such as 0.95, not {until!r}.")
-        for _ in progress.bar("Asking", range(budget), unit="question"):
-            if (until and self.estimated_accuracy() >= until) or (pair := self.ask()) is None:
-                break
-            self.tell(*pair, oracle(*pair))
+        run_on(self, oracle, budget, until)
         return self
 
     # The answers.
@@ -186,8 +205,8 @@ class ActiveClusterer:
         return float(self.state.confidence.mean())
 
     def predict(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The labels and confidence of new rows, which must be like `state.features`."""
-        features, state = as_features(X), self.state
+        """The labels and confidence of new rows: features like `state.features`, or a DataFrame."""
+        features, state = self._columns.features(X), self.state
         if features.shape[1] != state.features.shape[1]:
             raise InputError(
                 f"Expected {state.features.shape[1]} columns, not {features.shape[1]}."
@@ -197,3 +216,16 @@ class ActiveClusterer:
     def embedding(self) -> np.ndarray:
         """(n, e) the items under the metric learned so far."""
         return self.state.settings.model.embed(self.state).copy()
+
+
+def run_on(
+    loop: Any, oracle: Callable[[int, int], bool | None], budget: int, until: float | None
+) -> None:
+    """The `run` of an `ActiveClusterer` or a `Session`."""
+    budget = as_count(budget, "budget", 0, 2**62)
+    if until is not None and not (isinstance(until, numbers.Real) and 0 < until <= 1):
+        raise InputError(f"until is a share of the items, such as 0.95, not {until!r}.")
+    for _ in progress.bar("Asking", range(budget), unit="question"):
+        if (until and loop.estimated_accuracy() >= until) or (pair := loop.ask()) is None:
+            break
+        loop.tell(*pair, oracle(*pair))

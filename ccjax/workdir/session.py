@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +16,10 @@ from ccjax.base.validation import as_count
 from ccjax.constraints import Step, as_answer
 from ccjax.constraints.log import RELINK
 from ccjax.learn import FineTuner
-from ccjax.loop import replies
+from ccjax.loop import known, replies
+from ccjax.loop.active import run_on
 from ccjax.loop.core import as_cluster_count
-from ccjax.workdir import corrections, known, settings, stopping, suggesting
+from ccjax.workdir import corrections, settings, stopping, suggesting
 from ccjax.workdir.overview import Overview
 from ccjax.workdir.store import Store, locate
 from ccjax.workdir.work import Work
@@ -40,7 +42,7 @@ class Session:
       config: The settings; by default `ccjax.config.get_config()`.
       n_clusters: Short for the setting of that name.
       constraints: A file of known pairs, which replaces what an earlier reading of it said.
-      labels: A file of known labels, likewise.
+      labels: A file of known labels, likewise; or the labels, as `add_known` takes them.
       encoder: A function or Flax module of your own, as for `ccjax.data.load`.
       follow: "ids" or "content", where the data has changed so that neither is clearly right.
       background: Ask about a first sample while the other items come in, and refit in another
@@ -60,7 +62,7 @@ class Session:
         *,
         n_clusters: int | None = None,
         constraints: str | Path | None = None,
-        labels: str | Path | None = None,
+        labels: Any = None,
         encoder: Any = None,
         follow: str | None = None,
         background: bool = False,
@@ -78,20 +80,21 @@ class Session:
         if constraints:
             pairs = data.read_pairs(constraints, ids, codec)
             files[Path(constraints)] = known.checked(len(ids), pairs, {})
-        if labels:
+        is_file = isinstance(labels, str | os.PathLike)
+        if is_file and labels:
             files[Path(labels)] = known.checked(len(ids), [], data.read_labels(labels, ids, codec))
+        sources = [(path.name, knowledge) for path, knowledge in files.items()]
+        if labels is not None and not is_file:
+            sources.append(("", known.checked(len(ids), [], labels)))
 
         with contextlib.ExitStack() as on_failure:
             store = on_failure.enter_context(contextlib.closing(Store(self.workdir, read_only)))
-            wanted = {item for knowledge in files.values() for item in knowledge.items}
+            wanted = {item for _, knowledge in sources for item in knowledge.items}
             self._work = Work(self.collection, store, self.config, background, follow, wanted)
             self.lock = self._work.lock
             on_failure.callback(self.close, wait=False)
             # Whatever can be refused comes first, so that a refusal changes nothing.
-            steps = [
-                known.step(self.overview(), knowledge, path.name)
-                for path, knowledge in files.items()
-            ]
+            steps = [self._known(knowledge, name) for name, knowledge in sources]
             with self.lock:
                 hints = suggesting.step(self.overview(), self.config.kinds)
                 self._work.begin(files)
@@ -179,6 +182,13 @@ class Session:
         with self.lock:
             self._take(replies.label(self.overview().state, self._row(item), name))
 
+    def run(
+        self, oracle: Callable[[int, int], bool | None], budget: int, *, until: float | None = None
+    ) -> Self:
+        """Asks `oracle(i, j)` up to `budget` more questions, as `ActiveClusterer.run` does."""
+        run_on(self, oracle, budget, until)
+        return self
+
     def undo(self, step: int | None = None) -> Step | None:
         """Goes back to before the last answer or correction, and returns that step, if any.
 
@@ -200,7 +210,7 @@ class Session:
     def add_known(
         self,
         pairs: Iterable[tuple[int, int, bool]] = (),
-        labels: Mapping[int, str] | None = None,
+        labels: Any = None,
         *,
         certain: bool = False,
     ) -> None:
@@ -208,13 +218,14 @@ class Session:
 
         Args:
           pairs: `(i, j, same)` answers.
-          labels: The classes of some items. They are certain, and name their clusters.
+          labels: `{item: label}`, or a label per item with -1 or None for unknown. They are
+            certain, and name their clusters.
           certain: Whether the pairs are certain too.
         """
-        knowledge = known.checked(len(self.collection), pairs, labels or {}, certain)
+        knowledge = known.checked(len(self.collection), pairs, labels, certain)
         self._work.bring_in(sorted(knowledge.items))
         with self.lock:
-            self._take(known.step(self.overview(), knowledge))
+            self._take(self._known(knowledge))
 
     def add_kinds(self, names: Iterable[str]) -> None:
         """Adds names to start clusters from. They are hints, which answers overrule."""
@@ -283,6 +294,14 @@ class Session:
     def names(self) -> dict[int, str]:
         """The names of the clusters that have one."""
         return self.overview().names
+
+    def confidence(self) -> np.ndarray:
+        """(n,) the probability that each item is in the right cluster; 0 if it has not come in."""
+        return self.overview().confidence.copy()
+
+    def estimated_accuracy(self) -> float:
+        """The mean of that, over the items that have come in."""
+        return float(self.overview().state.confidence.mean())
 
     def progress(self) -> stopping.Progress:
         """The signs of when to stop."""
@@ -358,6 +377,10 @@ class Session:
         return replies.screen(
             state, [as_answer(a, state.log.n_items) for a in in_rows], {*map(self._row, junk)}
         )
+
+    def _known(self, knowledge: known.Knowledge, source: str = "") -> Step:
+        view = self.overview()
+        return known.step(view.state, knowledge.about(view.rows), source)
 
     def _correct(
         self,

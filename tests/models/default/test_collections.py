@@ -8,8 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from ccjax import ActiveClusterer, ConstrainedKMeans, Session
+from ccjax.loop.known import label_links
 from ccjax.models.default import DefaultModel
-from ccjax.workdir.known import label_links
 from experiments.labelled import oracle, scores
 
 SEEDS = [11, 12]

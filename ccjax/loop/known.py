@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ccjax.base.errors import InputError
-from ccjax.base.validation import as_count, as_name
+from ccjax.base.validation import as_count, as_name, known_labels
 from ccjax.constraints import Answer, Entry, Name, Step, as_answer
 from ccjax.constraints.log import ABSENT, NO_KIND
 from ccjax.state import State
-from ccjax.workdir.overview import Overview
 
 Key = tuple[frozenset[int], bool | None]
 
@@ -29,29 +30,30 @@ class Knowledge(NamedTuple):
     def items(self) -> set[int]:
         return {*self.labels, *(item for answer in self.pairs for item in (answer.i, answer.j))}
 
+    def about(self, rows: np.ndarray) -> "Knowledge":
+        """The same about `rows[i]` for each item i, less those that are `ABSENT`."""
+        return Knowledge(
+            [a.about(rows) for a in self.pairs if ABSENT not in (rows[a.i], rows[a.j])],
+            {int(rows[i]): label for i, label in self.labels.items() if rows[i] != ABSENT},
+        )
+
 
 def checked(
-    n_items: int, pairs: Iterable[tuple[Any, ...]], labels: Mapping[int, Any], certain: bool = False
+    n_items: int, pairs: Iterable[tuple[Any, ...]], labels: Any, certain: bool = False
 ) -> Knowledge:
-    """A user's pairs and labels. A label that is None, NaN or empty says nothing."""
+    """A user's pairs, and their labels in any form that `known_labels` takes."""
     answers = [
         as_answer((i, j, same, certain), n_items) for i, j, same in pairs if i != j or not same
     ]
-    names = {
-        item: as_name(label)
-        for item, label in labels.items()
-        if label is not None and label == label
-    }
+    names = {item: as_name(label) for item, label in known_labels(labels, n_items).items()}
     return Knowledge(
         answers, {as_count(i, "An item", 0, n_items - 1): name for i, name in names.items() if name}
     )
 
 
-def step(view: Overview, knowledge: Knowledge, source: str = "") -> Step:
-    """What the knowledge changes, in the loop's rows. It replaces all from the same `source`."""
-    state, rows = view.state, view.rows
-    pairs = [a.about(rows) for a in knowledge.pairs if ABSENT not in (rows[a.i], rows[a.j])]
-    labels = {int(rows[i]): label for i, label in knowledge.labels.items() if rows[i] != ABSENT}
+def step(state: State, knowledge: Knowledge, source: str = "") -> Step:
+    """What knowledge about the loop's rows changes. It replaces all from the same `source`."""
+    pairs, labels = knowledge
     known = [step for step in state.log.steps if step.origin == "known"]
     given = {name.item: (name.name, step.source) for step in known for name in step.names}
     before = {
@@ -68,7 +70,7 @@ def step(view: Overview, knowledge: Knowledge, source: str = "") -> Step:
     ) and now != before:
         raise InputError(
             f"The labels name {n_kinds} kinds, which do not fit into {state.n_clusters} clusters. "
-            "Give a larger --k, or none."
+            "Give a larger --k or n_clusters, or none."
         )
 
     def is_label_link(entry: Entry) -> bool:
