@@ -52,7 +52,7 @@ def similarity_graph(
         return sparse.csr_array((1, 1))
     if kind == "full":
         refuse_if_large("A fully connected graph", n_items, MOST_DENSE)
-    count = min(n_neighbors or max(round(math.log(n_items)), 2), n_items - 1)
+    count = neighbour_count(n_neighbors, n_items)
     index = neighbour_index(data, precomputed)
     if kind == "epsilon":
         radius = eps or typical_radius(index, count)
@@ -64,8 +64,16 @@ def similarity_graph(
         distances, others = neighbours(data, count)
     if not is_large or distances[:, -1].min() < _RESOLUTION * np.linalg.norm(np.ptp(data, axis=0)):
         distances, others = index.kneighbors(n_neighbors=n_items - 1 if kind == "full" else count)
+    return gaussian_graph(distances, others, distances[:, count - 1], kind, sharpness)
+
+
+def gaussian_graph(
+    distances: np.ndarray, others: np.ndarray, reach: np.ndarray, kind: str, sharpness: float
+) -> sparse.csr_array:
+    """The graph of (n, c) `distances` to `others`, in units of each item's (n,) `reach`."""
+    n_items = len(distances)
     # Among duplicates the reach would be zero.
-    reach = np.maximum(distances[:, count - 1], 1e-6 * distances.max() or 1.0).astype(float)
+    reach = np.maximum(reach, 1e-6 * distances.max() or 1.0).astype(float)
     squares = (distances / reach[:, None]) * (distances / reach[others])
     # An outlier keeps a thread to its neighbours, or it would be the cheapest thing to cut off.
     weights = np.exp(-sharpness * np.minimum(squares, _FURTHEST if kind != "full" else np.inf))
@@ -73,6 +81,10 @@ def similarity_graph(
     graph = sparse.csr_array((weights.ravel(), (rows, others.ravel())), (n_items, n_items))
     either = graph.maximum(graph.T)
     return either * (graph.minimum(graph.T) > 0) if kind == "mutual_knn" else either
+
+
+def neighbour_count(wanted: int | None, n_items: int) -> int:
+    return min(wanted or max(round(math.log(n_items)), 2), n_items - 1)
 
 
 def neighbour_index(data: np.ndarray, precomputed: bool) -> NearestNeighbors:
