@@ -150,13 +150,13 @@ def reassign(
     k = costs.shape[1]
     contested = costs.at[rivals.groups].get(mode="fill", fill_value=0)
     current = labels.at[rivals.groups].get(mode="fill", fill_value=0)
-    cheapest = _cheapest(costs)
+    cheapest = _cheapest(costs).astype(labels.dtype)
     bids = _bid(contested, rivals.edges, cheapest.at[rivals.groups].get(mode="fill", fill_value=0))
     bids = jnp.where(bids < 0, current, bids)
 
     def improve(turn: jax.Array, current: jax.Array) -> jax.Array:
         # Reflections pair off the clusters, and each two are paired in one of k turns.
-        proposal = jnp.where(turn == 0, bids, (turn - current) % k)
+        proposal = jnp.where(turn == 0, bids, (turn - current) % k).astype(current.dtype)
         return _fuse(contested, rivals.edges, current, proposal)
 
     n_turns = 1 + k * jnp.logical_or(thorough, k <= _ALWAYS_THOROUGH)
@@ -206,7 +206,9 @@ def _bid(costs: jax.Array, edges: jax.Array, cheapest: jax.Array) -> jax.Array:
         losers = jnp.where(regret(a) < regret(b), a, b)
         lost = lost.at[losers, bids[losers]].set(True)
         offers = jnp.where(lost[losers], jnp.inf, costs[losers])
-        bids = bids.at[losers].set(jnp.where(offers.min(1) < jnp.inf, _cheapest(offers), -1))
+        bids = bids.at[losers].set(
+            jnp.where(offers.min(1) < jnp.inf, _cheapest(offers), -1).astype(bids.dtype)
+        )
         return lost, bids, clashes(bids)
 
     bids = jnp.where(cost_of(costs, cheapest) < jnp.inf, cheapest, -1)

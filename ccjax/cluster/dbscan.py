@@ -16,7 +16,7 @@ MIN_SAMPLES = 5
 
 
 def dbscan(
-    distances: sparse.csr_array, links: Links, min_samples: int
+    distances: sparse.csr_array, links: Links, min_samples: int, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Clusters by density. Without constraints this is DBSCAN.
 
@@ -27,12 +27,14 @@ def dbscan(
       distances: (n, n) with an entry, which may be zero, for each two items within the radius.
       links: the constraints.
       min_samples: how many items, itself included, a core item has within the radius.
+      weights: (n,) how many items each counts as.
 
     Returns:
       (n,) labels with -1 for noise, and (n,) whether each item is core.
     """
-    is_core = np.diff(distances.indptr) + 1 >= min_samples
-    near = distances.tocoo()
+    near, n_items = distances.tocoo(), distances.shape[0]
+    weights = np.ones(n_items) if weights is None else weights
+    is_core = np.bincount(near.row, weights[near.col], n_items) + weights >= min_samples
     dense = is_core[near.row] & is_core[near.col]
     needed = np.flatnonzero(np.where(dense, near.row < near.col, is_core[near.col]))
     # Borders wait until the cores have merged.

@@ -1,4 +1,4 @@
-"""k-means that keeps every constraint (COP-KMeans), or pays for those it breaks (PCK-Means)."""
+"""k-means that keeps every constraint (COP-KMeans), or pays for the given pairs that it breaks."""
 
 import functools
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from ccjax.cluster.assign import (
     padded_shape,
     reassign,
 )
+from ccjax.cluster.precision import squares
 from ccjax.constraints import Links, contract
-from ccjax.geometry.distances import squared_distances
 from ccjax.geometry.padding import capacity, pad
 
 # Beyond this many groups, the starts compete on a sample and only the best sees everything.
@@ -74,18 +74,22 @@ def kmeans(
     n_clusters: int,
     rng: np.random.Generator,
     *,
+    weights: np.ndarray | None = None,
     start: np.ndarray | None = None,
+    witness: np.ndarray | None = None,
     n_init: int = 1,
     max_iter: int = 300,
 ) -> Means:
     """Clusters normalised `points` (n, d) around means, keeping every constraint.
 
     Args:
-      points: see `normalise`.
+      points: see `precision.points_of`.
       links: the constraints, with at least `n_clusters` groups.
       n_clusters: k. No cluster is empty.
       rng: seeds k-means++.
+      weights: (n,) positive, and about 1.
       start: (k, d) centres to continue from, in place of `n_init` fresh starts.
+      witness: (groups,) labels that keep the constraints, likewise.
       n_init: the number of starts, of which the best is kept.
       max_iter: the most iterations of each.
 
@@ -93,25 +97,35 @@ def kmeans(
       InconsistentConstraints, SearchGaveUp: see `assign`.
     """
     n_sampled = max(_MOST_STARTED, 10 * n_clusters)
-    if start is None and links.n_groups > n_sampled:
-        sample = points[rng.choice(len(points), n_sampled, replace=False)]
+    if start is None and witness is None and links.n_groups > n_sampled:
+        shares = None if weights is None else weights / weights.sum()
+        sample = points[rng.choice(len(points), n_sampled, replace=shares is not None, p=shares)]
         unlinked = contract(n_sampled)
         start = kmeans(sample, unlinked, n_clusters, rng, n_init=n_init, max_iter=max_iter).centres
     # A group acts as one heavy point at its mean, plus a scatter that no clustering changes.
-    means, sizes = cluster_means(points, links.group_of)
-    scatter = max(_energy(points).sum() - sizes @ _energy(means), 0)
+    means, sizes = cluster_means(points, links.group_of, weights)
+    tied = np.flatnonzero(np.bincount(links.group_of)[links.group_of] > 1)
+    offsets = _energy(points[tied] - means[links.group_of[tied]])
+    scatter = offsets.sum() if weights is None else offsets @ weights[tied]
     shape = padded_shape(points[: capacity(links.n_groups, smallest=_MOST_STARTED)])
-    rows, weights = jax.device_put((pad(means, *shape), pad(sizes.astype(np.float32), shape[0])))
-    step = functools.partial(hard_step, rows, weights, pack(links.apart, shape[0]), k=n_clusters)
+    rows, masses = jax.device_put((pad(means, *shape), pad(sizes.astype(means.dtype), shape[0])))
+    step = functools.partial(hard_step, rows, masses, pack(links.apart, shape[0]), k=n_clusters)
 
-    def fit(centres: np.ndarray) -> Means:
-        costs = np.asarray(_costs(rows, weights, pad(centres, n_clusters, shape[1])))[: len(means)]
+    def nearest(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        costs = np.asarray(_costs(rows, masses, pad(centres, n_clusters, shape[1])))[: len(means)]
         labels = feasible_labels(costs, links.apart)
-        labels = fill_empty(labels, costs[np.arange(len(labels)), labels], n_clusters)
+        return labels, costs[np.arange(len(labels)), labels]
+
+    def fit(labels: np.ndarray, paid: np.ndarray) -> Means:
+        labels = fill_empty(labels, paid, n_clusters)
         return _iterate(step, pad(labels, shape[0]), means.shape, max_iter)
 
-    seeds = (_seeds(means, sizes, n_clusters, rng) for _ in range(n_init))
-    best = min(map(fit, seeds if start is None else [start]), key=lambda fit: fit.losses[-1])
+    if witness is None:
+        seeds = (_seeds(means, sizes, n_clusters, rng) for _ in range(n_init))
+        fits = (fit(*nearest(centres)) for centres in (seeds if start is None else [start]))
+        best = min(fits, key=lambda fit: fit.losses[-1])
+    else:
+        best = fit(witness, sizes)
     return best._replace(labels=best.labels[links.group_of], losses=best.losses + scatter)
 
 
@@ -122,25 +136,29 @@ def soft_kmeans(
     start: Means,
     penalty: float,
     max_iter: int = 300,
+    weights: np.ndarray | None = None,
 ) -> Means:
     """Continues from `start`, paying `penalty` for each pair (m, 2) that the labels break."""
     shape, n_edges = padded_shape(points), len(must_link) + len(cannot_link)
     edges = np.concatenate([must_link, cannot_link]).astype(np.int32)
     prices = np.repeat(
-        np.array([penalty, -penalty], np.float32), [len(must_link), len(cannot_link)]
+        np.array([penalty, -penalty], points.dtype), [len(must_link), len(cannot_link)]
     )
     size = capacity(n_edges, smallest=1024, growth=4)
     prices *= edges[:, 0] != edges[:, 1]
     springs = Springs(*jax.device_put((pad(edges, size), pad(prices, size))))
-    arrays = pad(points, *shape), pad(np.ones(len(points), np.float32), shape[0]), springs
+    masses = np.asarray(np.ones(len(points)) if weights is None else weights, points.dtype)
+    arrays = pad(points, *shape), pad(masses, shape[0]), springs
     step = functools.partial(soft_step, *jax.device_put(arrays), k=len(start.centres))
     return _iterate(step, pad(start.labels, shape[0]), points.shape, max_iter)
 
 
-def cluster_means(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cluster_means(
+    points: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean (k, d) and the size (k,) of each cluster."""
-    sizes = np.bincount(labels)
-    shares = (1 / sizes[labels]).astype(points.dtype)
+    sizes = np.bincount(labels, weights)
+    shares = ((1 if weights is None else weights) / sizes[labels]).astype(points.dtype)
     return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ points, sizes
 
 
@@ -165,7 +183,7 @@ def soft_step(
     distances = _costs(rows, weights, centres)
     ends, prices = springs.edges, springs.prices[:, None]
     costs = distances.at[ends, labels[ends[:, ::-1]]].add(-prices)
-    best = costs.argmin(axis=1)
+    best = costs.argmin(axis=1).astype(labels.dtype)
     gain = cost_of(costs, labels) - cost_of(costs, best)
     a, b = ends.T
     waits = jnp.where(springs.prices == 0, len(rows), jnp.where(gain[a] < gain[b], a, b))
@@ -181,7 +199,7 @@ def _centres(rows: jax.Array, weights: jax.Array, labels: jax.Array, k: int) -> 
 
 @jax.jit
 def _costs(rows: jax.Array, weights: jax.Array, centres: jax.Array) -> jax.Array:
-    return weights[:, None] * squared_distances(rows, centres)
+    return weights[:, None] * squares(rows, centres)
 
 
 def _iterate(
@@ -209,7 +227,11 @@ def _iterate(
 
 
 def _seeds(means: np.ndarray, sizes: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    sample = rng.permutation(len(means))[: max(_MOST_SEEDED, 100 * k)]
+    sample, most = np.arange(len(means)), max(_MOST_SEEDED, 100 * k)
+    if len(sample) > most:
+        sample = rng.permutation(sample)[:most]
+    else:  # In an order of their own, so that a weight of two and a repeated row draw alike.
+        sample = np.argsort(means @ np.sin(np.arange(1, means.shape[1] + 1)), kind="stable")
     # Given float32, scikit-learn would convert the rows anew for each centre.
     rows, seed = means[sample].astype(float), rng.integers(2**31)
     return means[

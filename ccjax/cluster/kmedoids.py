@@ -24,8 +24,9 @@ from ccjax.cluster.assign import (
     padded_shape,
     reassign,
 )
+from ccjax.cluster.precision import squares
 from ccjax.constraints import Links
-from ccjax.geometry.distances import matmul, squared_distances
+from ccjax.geometry.distances import matmul
 from ccjax.geometry.padding import pad
 
 # Candidates scored at once. At most one of them is swapped in.
@@ -75,8 +76,9 @@ class Problem:
         numbers = jnp.arange(len(self.data))[sources, None]
         if self.precomputed:
             return self.data[numbers, items]
-        squares = squared_distances(self.data[sources], self.data[items])
-        return jnp.where(numbers == items, 0, jnp.sqrt(squares))
+        return jnp.where(
+            numbers == items, 0, jnp.sqrt(squares(self.data[sources], self.data[items]))
+        )
 
     def costs(self, items: jax.Array) -> jax.Array:
         """(groups, len(items)) distances from every row, summed over each group."""
@@ -100,6 +102,7 @@ def kmedoids(
     rng: np.random.Generator,
     *,
     start: np.ndarray | None = None,
+    witness: np.ndarray | None = None,
     swaps: bool = True,
     precomputed: bool = False,
     max_iter: int = 100,
@@ -107,11 +110,12 @@ def kmedoids(
     """Clusters items around `n_clusters` of them, keeping every constraint.
 
     Args:
-      data: (n, d) normalised points, or (n, n) distances if `precomputed`.
+      data: (n, d) as `precision.points_of` gives them, or (n, n) distances if `precomputed`.
       links: the constraints, with at least `n_clusters` groups.
       n_clusters: k.
       rng: chooses the first medoids and the order of candidates.
       start: (k,) medoids to continue from.
+      witness: (groups,) labels that keep the constraints, to start from instead.
       swaps: False leaves only alternation, which is quicker and ends a few per cent higher.
       precomputed: whether `data` holds distances.
       max_iter: the most alternations, and the most passes of swaps over all items.
@@ -121,14 +125,14 @@ def kmedoids(
     """
     n_items = len(data)
     swap_here = swaps and n_items <= _MOST_SWAPPED
-    if start is None and swaps and (len(links.apart) or not swap_here):
+    if start is None and witness is None and swaps and (len(links.apart) or not swap_here):
         start = _rough_medoids(data, links, n_clusters, rng, precomputed, max_iter)
     elif start is None:
         start = _one_per_group(links, rng)[:n_clusters]
     problem = problem_of(data, links, precomputed)
 
     costs = np.asarray(_costs(problem, start.astype(np.int32)))[: links.n_groups]
-    labels = feasible_labels(costs, links.apart)
+    labels = feasible_labels(costs, links.apart) if witness is None else witness
     labels = fill_empty(labels, costs[np.arange(len(labels)), labels], n_clusters)
     labels = pad(labels, len(problem.data))
     del costs
@@ -143,7 +147,7 @@ def kmedoids(
 def problem_of(data: np.ndarray, links: Links, precomputed: bool) -> Problem:
     n_rows, n_columns = padded_shape(data)
     shape = n_rows, n_rows if precomputed else n_columns
-    data = np.asarray(data if data.shape == shape else pad(data, *shape), np.float32)
+    data = data if data.shape == shape else pad(data, *shape)
     group_of = pad(links.group_of.astype(np.int32), n_rows, fill=n_rows)
     return Problem(
         jax.device_put(data), jax.device_put(group_of), pack(links.apart, n_rows), precomputed
@@ -175,7 +179,7 @@ def swap_gains(problem: Problem, solution: Solution, candidates: jax.Array) -> j
     members = jnp.arange(len(solution.medoids))[:, None] == solution.labels
     # One product gives each cluster's loss from losing its medoid.
     orphaned = matmul(members.astype(offered.dtype), jnp.minimum(offered, fallback) - if_kept)
-    gains = matmul(jnp.ones(len(offered)), paid - if_kept) - orphaned
+    gains = matmul(jnp.ones(len(offered), offered.dtype), paid - if_kept) - orphaned
     # Two medoids cannot come from one group.
     shared = problem.group_of[solution.medoids][:, None] == problem.group_of[candidates]
     is_medoid = (solution.medoids[:, None] == candidates).any(axis=0)
@@ -205,7 +209,7 @@ def spreads(
 
         first = jnp.sum(member_labels[:, -1] < labels[block].min())
         last = jnp.sum(member_labels[:, 0] <= labels[block].max())
-        return jax.lax.fori_loop(first, last, add_tile, jnp.zeros(len(block)))
+        return jax.lax.fori_loop(first, last, add_tile, jnp.zeros(len(block), problem.data.dtype))
 
     return jax.lax.map(one_block, candidates)
 

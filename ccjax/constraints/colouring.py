@@ -31,8 +31,11 @@ class Colouring(NamedTuple):
     clash: np.ndarray
 
 
-def colour(costs: np.ndarray, apart: np.ndarray) -> Colouring:
-    """Labels that separate the pairs `apart` (m, 2), near the cheapest in `costs` (groups, k)."""
+def colour(costs: np.ndarray, apart: np.ndarray, is_patient: bool = True) -> Colouring:
+    """Labels that separate the pairs `apart` (m, 2), near the cheapest in `costs` (groups, k).
+
+    Unless it `is_patient`, it gives up where a short local repair does.
+    """
     n_groups, k = costs.shape
     labels, clash = costs.argmin(axis=1), np.empty(0, int)
     if not broken(labels, apart).any():
@@ -44,15 +47,15 @@ def colour(costs: np.ndarray, apart: np.ndarray) -> Colouring:
     graph = adjacency(apart, n_groups)
     layer = _peel(graph, k)
     if len(core := np.flatnonzero(np.isinf(layer))):
-        labels[core], clash = _search(graph[core][:, core], costs[core])
+        labels[core], clash = _search(graph[core][:, core], costs[core], is_patient)
         clash = core[clash]
     _unpeel(layer, costs, labels, apart)
     return Colouring(labels, clash)
 
 
-def colour_anyhow(n_groups: int, k: int, apart: np.ndarray) -> Colouring:
+def colour_anyhow(n_groups: int, k: int, apart: np.ndarray, is_patient: bool = True) -> Colouring:
     """`colour` without preferences. Its outcome depends on the constraints alone."""
-    return colour((1 - np.eye(k, dtype=np.int8))[np.arange(n_groups) % k], apart)
+    return colour((1 - np.eye(k, dtype=np.int8))[np.arange(n_groups) % k], apart, is_patient)
 
 
 def broken(labels: np.ndarray, apart: np.ndarray) -> np.ndarray:
@@ -155,13 +158,13 @@ def _turns(vertices: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return (doublings << 32) + vertices.astype(np.int64) * 2654435761 % 2**32
 
 
-def _search(graph: sparse.csr_array, costs: np.ndarray) -> Colouring:
+def _search(graph: sparse.csr_array, costs: np.ndarray, is_patient: bool) -> Colouring:
     """Local repair, which stays near the cheapest labels, then the methods that can prove."""
     k = costs.shape[1]
     edges = np.transpose(sparse.triu(graph).nonzero())
     labels = _repair(graph, costs.argmin(axis=1), k, _QUICK_MOVES)
     left = edges[broken(labels, edges)]
-    if not len(left):
+    if not len(left) or not is_patient:
         return Colouring(labels, np.empty(0, int))
     neighbours = {v: set(_neighbours(graph, v).tolist()) for v in range(len(costs))}
     for a, b in left[:20].tolist():

@@ -1,32 +1,25 @@
-"""What the estimators share: checking input, and accounting for every constraint."""
+"""What the estimators share: checking their input, and reporting broken constraints."""
 
 import numbers
 import warnings
 from collections.abc import Collection
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ccjax.base.errors import InconsistentConstraints, InputError
-from ccjax.cluster.assign import checked
-from ccjax.constraints import Answer, Constraints, Links, contract, inconsistent
-from ccjax.constraints.colouring import colour_anyhow
-from ccjax.constraints.links import as_pairs
+from ccjax.base.errors import InputError
+from ccjax.cluster.sparse_distances import symmetric
+from ccjax.estimators import pairs as given
+from ccjax.estimators.pairs import Feasible, Pairs
 
 METRICS = ("euclidean", "precomputed")
-
-
-class Pairs(NamedTuple):
-    """Constraints as the user gave them: (m, 2) item numbers of each kind."""
-
-    must_link: np.ndarray
-    cannot_link: np.ndarray
 
 
 class BrokenConstraintsWarning(UserWarning):
@@ -50,32 +43,39 @@ class ConstrainedClusterer(ClusterMixin, BaseEstimator):
         *,
         must_link: ArrayLike | None = None,
         cannot_link: ArrayLike | None = None,
+        row_ids: ArrayLike | None = None,
     ) -> Self:
         """Clusters the rows of `X`.
 
         Args:
-          X: (n, d) features, or (n, n) distances with `metric="precomputed"`.
-          y: ignored.
+          X: (n, d) features, or (n, n) distances with `metric="precomputed"`, which may be sparse.
+          y: (n,) the classes of some rows, and -1 for the others. Without any -1 it is ignored.
           must_link: pairs of row numbers that belong together.
           cannot_link: pairs of row numbers that belong apart.
+          row_ids: (n,) the numbers by which the pairs name the rows, where `X` is part of a whole,
+            as in cross-validation. Pairs that name another row are left out.
 
         Raises:
           InconsistentConstraints: the constraints cannot all hold. It names the pairs.
           SearchGaveUp: no clustering that keeps them was found, though one may exist.
         """
+        return self._fitted(X, (y, must_link, cannot_link, row_ids), None)
+
+    def fit_predict(self, X: ArrayLike, y: Any = None, **options: Any) -> np.ndarray:
+        """`labels_` after `fit`."""
+        return self.fit(X, y, **options).labels_
+
+    def _fitted(self, X: ArrayLike, known: tuple[Any, ...], sample_weight: Any) -> Self:
         data = self._validated(X, reset=True)
-        pairs = Pairs(
-            as_pairs(must_link, len(data), "must_link"),
-            as_pairs(cannot_link, len(data), "cannot_link"),
-        )
-        self._fit(data, pairs)
-        self.broken_constraints_ = _broken(self.labels_, pairs)
+        pairs = given.read(data.shape[0], *known)
+        self._fit(data, pairs, _checked_weights(sample_weight, data.shape[0]))
+        self.broken_constraints_ = pairs.broken_by(self.labels_)
         if self.broken_constraints_ and self._warns_of_broken():
             message = f"{len(self.broken_constraints_)} constraint(s) are not kept."
-            warnings.warn(f"{message} See broken_constraints_.", BrokenConstraintsWarning, 2)
+            warnings.warn(f"{message} See broken_constraints_.", BrokenConstraintsWarning, 3)
         return self
 
-    def _fit(self, data: np.ndarray, pairs: Pairs) -> None:
+    def _fit(self, data: Any, pairs: Pairs, weights: np.ndarray | None) -> None:
         raise NotImplementedError
 
     def _warns_of_broken(self) -> bool:
@@ -85,49 +85,56 @@ class ConstrainedClusterer(ClusterMixin, BaseEstimator):
     def _precomputed(self) -> bool:
         return getattr(self, "metric", None) == "precomputed"
 
-    def _validated(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+    def _validated(self, X: ArrayLike, *, reset: bool) -> Any:
         if not reset:
             check_is_fitted(self)
         check_choice("metric", getattr(self, "metric", METRICS[0]), METRICS)
         try:
-            data = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+            formats, dtypes = self._precomputed and "csr", [np.float64, np.float32]
+            data = validate_data(self, X, reset=reset, accept_sparse=formats, dtype=dtypes)
         except ValueError as error:
             raise InputError(str(error)) from None
         if self._precomputed:
             _check_distances(data, square=reset)
-        return data
+        return symmetric(data) if reset and sparse.issparse(data) else data
 
     def _note_convergence(self, converged: bool) -> None:
         self.converged_ = converged
         if not converged:
-            warnings.warn("max_iter ended the fit before it converged.", ConvergenceWarning, 4)
+            warnings.warn("max_iter ended the fit before it converged.", ConvergenceWarning, 5)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self._precomputed
+        tags.input_tags.sparse = self._precomputed
         return tags
 
 
-def feasible_links(n_items: int, pairs: Pairs, n_clusters: int) -> Links:
-    """The pairs as `Links`, once it is certain that `n_clusters` non-empty clusters keep them."""
-    check_cluster_count(n_clusters, n_items)
-    links = contract(n_items, *pairs)
-    if links.n_groups < n_clusters:
-        raise inconsistent(
-            f"n_clusters={n_clusters}, but only {links.n_groups} groups exist after these",
-            [(i, j, True) for i, j in pairs.must_link.tolist()],
-        )
-    try:
-        checked(colour_anyhow(links.n_groups, n_clusters, links.apart), links.apart, n_clusters)
-    except InconsistentConstraints as clash:
-        problem = f"These constraints are impossible with n_clusters={n_clusters}"
-        raise inconsistent(problem, _behind(clash, links, pairs)) from None
-    return links
+class WeightedClusterer(ConstrainedClusterer):
+    """One in which a row can count more or less than the others."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        must_link: ArrayLike | None = None,
+        cannot_link: ArrayLike | None = None,
+        row_ids: ArrayLike | None = None,
+    ) -> Self:
+        """As `ConstrainedClusterer.fit`. A row with a `sample_weight` of 2 counts as two rows."""
+        return self._fitted(X, (y, must_link, cannot_link, row_ids), sample_weight)
+
+
+def feasible(data: Any, pairs: Pairs, n_clusters: int) -> Feasible:
+    check_cluster_count(n_clusters, data.shape[0])
+    return given.feasible(data.shape[0], pairs, n_clusters, data)
 
 
 def nearest_centre(data: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(n,) the nearest of `centres` to each row, measured from their mean to keep precision."""
-    origin = centres.mean(axis=0)
+    """(n,) the nearest of `centres` to each row, measured from their median to keep precision."""
+    origin = np.quantile(centres.astype(float), 0.5, axis=0, method="closest_observation")
     scale = np.abs(centres - origin).max() or 1.0
     return pairwise_distances_argmin((data - origin) / scale, (centres - origin) / scale)
 
@@ -162,40 +169,24 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
 
 
-def _check_distances(data: np.ndarray, square: bool) -> None:
+def _checked_weights(sample_weight: Any, n_items: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, float)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers.") from None
+    if weights.shape not in ((), (n_items,)):
+        raise InputError(f"sample_weight must have the shape ({n_items},), not {weights.shape}.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Each sample_weight must be finite and at least zero, and not all zero.")
+    return np.broadcast_to(weights, n_items)
+
+
+def _check_distances(data: Any, square: bool) -> None:
     if square and data.shape[0] != data.shape[1]:
         raise InputError(f"Precomputed distances must be square, not {data.shape}.")
     if data.min() < 0:
         raise InputError("Negative values in data: precomputed distances cannot be below zero.")
     if square and data.diagonal().max() > 1e-2 * data.max():
         raise InputError("Precomputed distances need a zero diagonal. Are these similarities?")
-
-
-def _broken(labels: np.ndarray, pairs: Pairs) -> list[tuple[int, int, bool]]:
-    broken = []
-    for ends, same in zip(pairs, (True, False), strict=True):
-        a, b = labels[ends.T]
-        broken += [(i, j, same) for i, j in ends[(a == b) != same].tolist()]
-    return broken
-
-
-def _behind(
-    clash: InconsistentConstraints, links: Links, pairs: Pairs
-) -> list[tuple[int, int, bool]]:
-    """The user's own pairs behind a clash between groups."""
-    wanted = {(a, b) for a, b, _ in clash.pairs}
-    groups = list({group for pair in wanted for group in pair})
-    witnesses: dict[tuple[int, ...], list[int]] = {}
-    for pair in pairs.cannot_link[np.isin(links.group_of[pairs.cannot_link], groups).all(axis=1)]:
-        witnesses.setdefault(tuple(sorted(links.group_of[pair].tolist())), pair.tolist())
-    apart = [pair for ends, pair in witnesses.items() if ends in wanted]
-    inside = pairs.must_link[np.isin(links.group_of[pairs.must_link[:, 0]], groups)].tolist()
-    known = Constraints(len(links.group_of), answers=[Answer(i, j, True) for i, j in inside])
-    first: dict[int, int] = {}
-    chains = [
-        known.explain(first.setdefault(known.group_of(item), item), item)
-        for pair in apart
-        for item in pair
-    ]
-    joined = dict.fromkeys((answer.i, answer.j, True) for chain in chains for answer in chain)
-    return [*joined, *((i, j, False) for i, j in apart)]

@@ -1,14 +1,18 @@
 """Constrained DBSCAN as an estimator."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from scipy import sparse
+
+from ccjax.cluster import sparse_distances
 from ccjax.cluster.dbscan import dbscan
 from ccjax.constraints import contract
 from ccjax.estimators import base
 from ccjax.geometry.graphs import neighbour_index, within
 
 
-class ConstrainedDBSCAN(base.ConstrainedClusterer):
+class ConstrainedDBSCAN(base.WeightedClusterer):
     """Clusters by density, keeping every constraint. Without any it is DBSCAN.
 
     Noise has the label -1. Noise that is must-linked, or cannot-linked to other noise, forms small
@@ -30,10 +34,13 @@ class ConstrainedDBSCAN(base.ConstrainedClusterer):
         self.min_samples = min_samples
         self.metric = metric
 
-    def _fit(self, data: np.ndarray, pairs: base.Pairs) -> None:
+    def _fit(self, data: Any, pairs: base.Pairs, weights: np.ndarray | None) -> None:
         base.check_positive(eps=self.eps)
         base.check_counts(min_samples=self.min_samples)
-        links = contract(len(data), *pairs)
-        near = within(neighbour_index(data, self._precomputed), self.eps)
-        self.labels_, is_core = dbscan(near, links, self.min_samples)
+        links = contract(data.shape[0], *pairs)
+        if sparse.issparse(data):
+            near = sparse_distances.within(data, self.eps)
+        else:
+            near = within(neighbour_index(data, self._precomputed), self.eps)
+        self.labels_, is_core = dbscan(near, links, self.min_samples, weights)
         self.core_sample_indices_ = np.flatnonzero(is_core)

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ccjax.cluster.kmeans import Means, kmeans, soft_kmeans
+from ccjax.cluster.precision import points_of
 from ccjax.constraints import contract
 from ccjax.estimators import base
-from ccjax.geometry.distances import normalise
+
+# Of the mean weight. A row without any weight still has a nearest centre.
+_LEAST_WEIGHT = 1e-12
 
 
-class ConstrainedKMeans(base.ConstrainedClusterer):
+class ConstrainedKMeans(base.WeightedClusterer):
     """COP-KMeans (Wagstaff et al. 2001) without its dead ends, and a soft form of it.
 
     Args:
@@ -48,28 +51,38 @@ class ConstrainedKMeans(base.ConstrainedClusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, data: np.ndarray, pairs: base.Pairs) -> None:
+    def _fit(self, data: np.ndarray, pairs: base.Pairs, weights: np.ndarray | None) -> None:
         base.check_cluster_count(self.n_clusters, len(data))
         base.check_counts(n_init=self.n_init, max_iter=self.max_iter)
         base.check_choice("mode", self.mode, ("hard", "soft"))
         base.check_positive(penalty=self.penalty)
-        points, centre, scale = normalise(data)
-        fit = self._means(points, pairs)
+        unit = 1.0 if weights is None else weights.mean()
+        weights = None if weights is None else np.maximum(weights / unit, _LEAST_WEIGHT)
+        with points_of(data) as (points, centre, scale):
+            fit = self._means(points, pairs, weights)
         self.labels_ = fit.labels
         self.cluster_centers_ = (centre + scale * fit.centres.astype(float)).astype(data.dtype)
-        self.inertia_history_ = scale * scale * fit.losses
+        self.inertia_history_ = unit * scale * scale * fit.losses
         self.inertia_, self.n_iter_ = float(self.inertia_history_[-1]), len(fit.losses)
         self._note_convergence(fit.converged)
 
-    def _means(self, points: np.ndarray, pairs: base.Pairs) -> Means:
+    def _means(self, points: np.ndarray, pairs: base.Pairs, weights: np.ndarray | None) -> Means:
         k, soft = self.n_clusters, self.mode == "soft"
-        links = contract(len(points)) if soft else base.feasible_links(len(points), pairs, k)
-        rng = base.generator(self.random_state)
-        fit = kmeans(points, links, k, rng, n_init=self.n_init, max_iter=self.max_iter)
+        links, witness = (contract(len(points)), None) if soft else base.feasible(points, pairs, k)
+        fit = kmeans(
+            points,
+            links,
+            k,
+            base.generator(self.random_state),
+            weights=weights,
+            witness=witness,
+            n_init=self.n_init,
+            max_iter=self.max_iter,
+        )
         if not soft:
             return fit
         price = self.penalty * fit.losses[-1] / len(points)
-        return soft_kmeans(points, *pairs, fit, price, self.max_iter)
+        return soft_kmeans(points, *pairs, fit, price, self.max_iter, weights)
 
     def _warns_of_broken(self) -> bool:
         return self.mode != "soft"

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from ccjax.cluster.kmedoids import kmedoids
+from ccjax.cluster import sparse_distances
+from ccjax.cluster.kmedoids import Medoids, kmedoids
+from ccjax.cluster.precision import points_of
 from ccjax.estimators import base
-from ccjax.geometry.distances import normalise
 
 
 class ConstrainedKMedoids(base.ConstrainedClusterer):
@@ -53,15 +55,25 @@ class ConstrainedKMedoids(base.ConstrainedClusterer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, data: np.ndarray, pairs: base.Pairs) -> None:
+    def _fit(self, data: Any, pairs: base.Pairs, weights: np.ndarray | None) -> None:
         base.check_counts(n_init=self.n_init, max_iter=self.max_iter)
         base.check_choice("method", self.method, ("swap", "alternate"))
-        links = base.feasible_links(len(data), pairs, self.n_clusters)
+        data = sparse_distances.path_lengths(data) if sparse.issparse(data) else data
         if self._precomputed:
             scale = float(data.max()) or 1.0
-            points = np.divide(data, scale, out=np.empty(data.shape, np.float32))
+            best = self._best(np.divide(data, scale, out=np.empty(data.shape, np.float32)), pairs)
+            self._to_medoids = data[:, best.medoids]
         else:
-            points, _, scale = normalise(data)
+            with points_of(data) as (points, _, scale):
+                best = self._best(points, pairs)
+        self.labels_, self.medoid_indices_ = best.labels, best.medoids
+        self.cluster_centers_ = None if self._precomputed else data[best.medoids]
+        self.inertia_history_ = scale * best.losses
+        self.inertia_, self.n_iter_ = float(self.inertia_history_[-1]), len(best.losses)
+        self._note_convergence(best.converged)
+
+    def _best(self, points: np.ndarray, pairs: base.Pairs) -> Medoids:
+        links, witness = base.feasible(points, pairs, self.n_clusters)
         rng = base.generator(self.random_state)
         fits = (
             kmedoids(
@@ -69,22 +81,20 @@ class ConstrainedKMedoids(base.ConstrainedClusterer):
                 links,
                 self.n_clusters,
                 rng,
+                witness=witness,
                 swaps=self.method == "swap",
                 precomputed=self._precomputed,
                 max_iter=self.max_iter,
             )
             for _ in range(self.n_init)
         )
-        best = min(fits, key=lambda fit: fit.losses[-1])
-        self.labels_, self.medoid_indices_ = best.labels, best.medoids
-        self.cluster_centers_ = None if self._precomputed else data[best.medoids]
-        self.inertia_history_ = scale * best.losses
-        self.inertia_, self.n_iter_ = float(self.inertia_history_[-1]), len(best.losses)
-        self._note_convergence(best.converged)
+        return min(fits, key=lambda fit: fit.losses[-1])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The nearest medoid's cluster. Precomputed distances are from new rows to fitted ones."""
         data = self._validated(X, reset=False)
+        if sparse.issparse(data):
+            return sparse_distances.nearest_by_path(data, self._to_medoids)
         if self.cluster_centers_ is None:
             return data[:, self.medoid_indices_].argmin(axis=1)
         return base.nearest_centre(data, self.cluster_centers_)

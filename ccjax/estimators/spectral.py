@@ -1,12 +1,14 @@
 """The estimators that cut a similarity graph: COSC, Spectral Learning, and Wang and Davidson's."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ccjax.base.errors import InputError
-from ccjax.cluster import spectral
+from ccjax.cluster import sparse_distances, spectral
+from ccjax.cluster.assign import SearchGaveUp, fill_empty
 from ccjax.cluster.cosc import SHARPNESS, cosc, normalised_cut
 from ccjax.constraints import Links, contract
 from ccjax.constraints.colouring import merge_sides
@@ -24,23 +26,26 @@ class _GraphClusterer(base.ConstrainedClusterer):
     random_state: Any
     _sharpness = 1.0
 
-    def _fit(self, data: np.ndarray, pairs: base.Pairs) -> None:
+    def _fit(self, data: Any, pairs: base.Pairs, weights: np.ndarray | None) -> None:
         base.check_choice("graph", self.graph, graphs.GRAPHS)
         if self.n_neighbors is not None:
             base.check_counts(n_neighbors=self.n_neighbors)
         if self.eps is not None:
             base.check_positive(eps=self.eps)
-        self._check(len(data))
-        links = base.feasible_links(len(data), pairs, self.n_clusters)
-        self.affinity_matrix_ = graphs.similarity_graph(
-            data,
-            self.graph,
-            n_neighbors=self.n_neighbors,
-            eps=self.eps,
-            sharpness=self._sharpness,
-            precomputed=self._precomputed,
+        self._check(data.shape[0])
+        links, witness = base.feasible(data, pairs, self.n_clusters)
+        build: Any = functools.partial(graphs.similarity_graph, precomputed=self._precomputed)
+        build = sparse_distances.similarity_graph if sparse.issparse(data) else build
+        self.affinity_matrix_ = build(
+            data, self.graph, n_neighbors=self.n_neighbors, eps=self.eps, sharpness=self._sharpness
         )
-        self.labels_ = self._cut(links, pairs, base.generator(self.random_state))
+        try:
+            self.labels_ = self._cut(links, pairs, base.generator(self.random_state))
+        except SearchGaveUp:  # The cut was too far from any labels that keep the constraints.
+            assert witness is not None
+            self.labels_ = fill_empty(witness, np.ones(len(witness)), self.n_clusters)[
+                links.group_of
+            ]
 
     def _check(self, n_items: int) -> None:
         """Refuses bad settings of the method's own, before any slow work."""
@@ -108,12 +113,15 @@ class COSC(_GraphClusterer):
             base.check_counts(n_init=self.n_init)
 
     def _cut(self, links: Links, pairs: base.Pairs, rng: np.random.Generator) -> np.ndarray:
-        graph = plain = self.affinity_matrix_
+        graph = self.affinity_matrix_
         if self.constraints == "adjacency":
-            graph, links = self._written(links, pairs, self.propagate), contract(plain.shape[0])
-        labels = cosc(graph, links, self.n_clusters, rng, self.n_init)
-        self.cut_ = normalised_cut(plain, graphs.degrees(plain), labels)
-        return labels
+            graph, links = self._written(links, pairs, self.propagate), contract(graph.shape[0])
+        return cosc(graph, links, self.n_clusters, rng, self.n_init)
+
+    def _fit(self, data: Any, pairs: base.Pairs, weights: np.ndarray | None) -> None:
+        super()._fit(data, pairs, weights)
+        graph = self.affinity_matrix_
+        self.cut_ = normalised_cut(graph, graphs.degrees(graph), self.labels_)
 
 
 class SpectralLearning(_GraphClusterer):

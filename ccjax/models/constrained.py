@@ -11,6 +11,7 @@ from ccjax.cluster.assign import workable
 from ccjax.cluster.kmeans import cluster_means, kmeans
 from ccjax.cluster.kmedoids import kmedoids
 from ccjax.cluster.pckmeans import pckmeans
+from ccjax.cluster.precision import points_of
 from ccjax.constraints import Links, contract
 from ccjax.geometry.graphs import similarity_graph
 from ccjax.state import Clustering, State
@@ -28,12 +29,13 @@ def alternating_kmedoids(state: State) -> Clustering:
 
 def cop_kmeans(state: State) -> np.ndarray:
     """Constrained k-means, from the last refit's clusters."""
-    points, links, k = _problem(state)
-    start = None
-    if state.previous is not None:
-        names, labels = np.unique(state.previous.labels, return_inverse=True)
-        start = cluster_means(points, labels)[0] if len(names) == k else None
-    return kmeans(points, links, k, state.rng, start=start, n_init=10).labels
+    _, links, k = _problem(state)
+    with points_of(state.features) as (points, _, _):
+        start = None
+        if state.previous is not None:
+            names, labels = np.unique(state.previous.labels, return_inverse=True)
+            start = cluster_means(points, labels)[0] if len(names) == k else None
+        return kmeans(points, links, k, state.rng, start=start, n_init=10).labels
 
 
 def pck_means(state: State) -> np.ndarray:
@@ -82,8 +84,9 @@ def _problem(state: State) -> tuple[np.ndarray, Links, int]:
 
 
 def _kmedoids(state: State, swaps: bool) -> Clustering:
-    points, links, k = _problem(state)
+    _, links, k = _problem(state)
     start = None if state.previous is None else state.previous.medoids
     start = start if start is not None and len(start) == k else None
-    fit = kmedoids(points, links, k, state.rng, start=start, swaps=swaps)
+    with points_of(state.features) as (points, _, _):
+        fit = kmedoids(points, links, k, state.rng, start=start, swaps=swaps)
     return Clustering(fit.labels, fit.medoids)
