@@ -190,7 +190,7 @@ def descend(
         momentum = count / (count + 3)
         return new, jax.tree.map(lambda x, y: x + momentum * (x - y), new, last), top, bottom
 
-    level = jnp.zeros(pull.shape[1])
+    level = jnp.zeros(pull.shape[1], pull.dtype)
     dual, _, top, _ = jax.lax.fori_loop(0, n_steps, step, (dual, dual, level, level))
     return primal(dual, top)[0], dual
 
