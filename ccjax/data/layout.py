@@ -1,6 +1,7 @@
 """Finds the table in a sheet: below titles, above totals, with or without a header."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable
 from typing import Any
 
@@ -81,6 +82,10 @@ class _Top:
         shown = [*range(min(cells.shape[1] - 1, _SAMPLED_COLUMNS)), -1]
         rows = [list(map(values.fold, row)) for row in cells[: 3 * _TOP_ROWS, shown].tolist()]
         self.rows, self.lines = np.array(rows, object), lines
+        self._first_column, self._is_narrow = (
+            cells[: len(rows), 0].tolist(),
+            not (cells[: len(rows), 1:] != "").any(),
+        )
         self.shapes = np.array([list(map(values.shape, row)) for row in rows])
         self.filled, self.words = self.shapes != "", self.shapes == "word"
         self.valued = self.filled & ~self.words
@@ -97,6 +102,7 @@ class _Top:
         heads = [row for row in top[: first + 1] if self.full[row] and wordy[row]]
         if not self.typed.any():
             is_header = 2 * self._recurs(first).sum() < self.filled[first].sum()
+            is_header = is_header and not self._is_sentence(first)
         else:
             is_named = first - 1 in heads and self.words[first - 1, self.typed].mean() > 0.6
             is_header = not (is_named and self._follows(first)) and self._names_by_values(first)
@@ -122,7 +128,26 @@ class _Top:
         """Which of a row's cells come again further down their columns."""
         below = self.rows[row + 1 :]
         others = below[(below != self.rows[row]).any(axis=1)]
-        return (others == self.rows[row]).any(axis=0) & self.filled[row]
+        # Copies of the whole row are headers of joined files, unless other rows recur no more.
+        n_copies, counts = len(below) - len(others), Counter(map(tuple, others.tolist())).values()
+        is_usual = n_copies > 1 and 1 < np.median([*counts] or [2]) <= 2 * n_copies
+        return ((below if is_usual else others) == self.rows[row]).any(axis=0) & self.filled[row]
+
+    def _is_sentence(self, row: int) -> bool:
+        """Whether the only column holds sentences, and this row is one like the others."""
+        first, *below = self._first_column[row:]
+        lengths = [values.count_words(cell) for cell in below]
+        if not self._is_narrow or not below or np.median(lengths) < 3:
+            return False
+        # A survey's question heads answers that are no questions.
+        if (
+            first.endswith(("?", ":"))
+            and len(below) >= 10
+            and first[-1] not in {c[-1:] for c in below}
+        ):
+            return False
+        least = np.clip(np.quantile(lengths, 0.1), 3, 5)
+        return first.endswith((".", "!", "?")) or bool(values.count_words(first) >= least)
 
     @np.errstate(invalid="ignore", over="ignore")
     def _names_by_values(self, row: int) -> bool:

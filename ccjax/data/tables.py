@@ -27,9 +27,6 @@ _MEASURE_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|month|week|day|hour|minute|second|time|age|rank|level|dose|depth|size"
     r"|floor|grade|temp|temperature|distance|length|height|weight|score|count)s?([\W_].*)?"
 )
-_WORD = re.compile(
-    r"[\u0e00-\u0eff\u3040-\u9fff]{2}|(?<!\S)[^\s\d_/@\\]*[^\W\d_][^\s\d_/@\\]*(?!\S)"
-)
 _FEATURES = {"number": "numbers, scaled", "date": "dates, scaled", "duration": "durations, scaled"}
 _FEATURES["category"] = "categories"
 _GUESSED_USELESS = {"counter": "counts the rows", "key": "holds ids", "text": "names or codes"}
@@ -191,9 +188,9 @@ def _counts_rows(column: Column) -> bool:
 
 
 def _is_prose(column: Column, least_words: int) -> bool:
-    """Whether cells are made of words. Chinese, Japanese and Thai have no spaces between theirs."""
+    """Whether cells are made of words."""
     filled = [cell for cell in column.cells[:: 1 + len(column.cells) // 300].tolist() if cell]
-    return bool(filled) and np.median([len(_WORD.findall(cell)) for cell in filled]) >= least_words
+    return bool(filled) and np.median([*map(values.count_words, filled)]) >= least_words
 
 
 def _role(column: Column) -> str:

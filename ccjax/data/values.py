@@ -6,6 +6,7 @@ import functools
 import math
 import numbers
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,6 +37,9 @@ _MONTH = (
 )
 _YEAR, _TIME = r"(?:1[5-9]|2[01])\d\d", r"(?:(?:[t, ]+| at )\d\d?(?::\d\d| ?[ap]m).*)?"
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d)({_TIME})")
+_WORD = re.compile(
+    r"[\u0e00-\u0eff\u3040-\u9fff]{2}|(?<!\S)[^\s\d_/@\\]*[^\W\d_][^\s\d_/@\\]*(?!\S)"
+)
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_YEAR}(?:[-/]\d\d?|\d{{4}}t\d+z?)?|\d\d?[-/]{_YEAR}"
     rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[-./ ]*{_MONTH}|{_MONTH} \d\d?[a-z]{{0,2}})"
@@ -117,9 +121,16 @@ def shape(folded: str) -> str:
     return "" if is_missing(folded) else "word"
 
 
+def count_words(cell: str) -> int:
+    """Chinese, Japanese and Thai have no spaces, so two of their letters count as a word."""
+    return len(_WORD.findall(cell))
+
+
 def amount(cell: Any) -> Reading:
     """Reads such forms as `1,234.5`, `1.234,5`, `$(3.00)`, `CHF 2.-`, `<0.1` and `4 kg`."""
     if not isinstance(cell, str):
+        if isinstance(cell, int) and abs(cell) > sys.float_info.max:
+            cell = np.inf
         is_number = isinstance(cell, numbers.Real | decimal.Decimal)
         return (float(cell), float(cell), "") if is_number else _UNREAD
     text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'")

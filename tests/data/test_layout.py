@@ -145,3 +145,35 @@ def test_published_tables(shared_data, name):
     found = list(kinds(table).values())
     counts = {kind: found.count(kind) for kind in found}
     assert (len(table), table.encoding.id_column, counts) == PUBLISHED[name]
+
+
+SENTENCES = [
+    f"My {thing} has not {done} yet"
+    for thing in ("card", "refund", "new phone")
+    for done in ("come", "worked", "been sent", "gone")
+]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_header"),
+    [
+        ("Please close my account today", False),
+        ("Thanks.", False),
+        ("text", True),
+        ("Customer feedback text", True),
+        ("What went wrong with your order?", True),
+    ],
+)
+def test_a_column_of_sentences_keeps_its_first(load, first, is_header):
+    assert load("\n".join([first, *SENTENCES])).texts[0] == [first] * (not is_header) + SENTENCES
+
+
+@pytest.mark.parametrize("header", ["", "colour,size\n"])
+@pytest.mark.parametrize("rows", ["red,small\nblue,large\n", "red,small\nblue,large\ntan,huge\n"])
+def test_a_few_rows_that_take_turns_are_all_data(load, header, rows):
+    assert len(load(header + rows * 10)) == 10 * rows.count("\n")
+
+
+def test_a_whole_number_beyond_all_floats_is_refused_with_its_row(load):
+    with pytest.raises(InputError, match="row 2"):
+        load(f'[{{"a": 1}}, {{"a": {10**400}}}, {{"a": 3}}]', name="table.json")
