@@ -293,7 +293,7 @@ def _main(argv: Sequence[str]) -> None:
         refuse_overwriting(options["out"], FLAGS.config)
     _keep_compiled_kernels()
     if hosts := options.pop("hosts", None):
-        importlib.import_module("ccjax.base.devices").join(hosts)
+        importlib.import_module("ccjax.base.hosts").join(hosts)
     importlib.import_module(f"ccjax.commands.{name}").run(config, **options)
 
 

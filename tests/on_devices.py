@@ -6,16 +6,17 @@ import jax
 import numpy as np
 
 from ccjax import ActiveClusterer
-from ccjax.base import devices
+from ccjax.base import devices, hosts
 from ccjax.config import get_config
 from ccjax.geometry.distances import nearest, neighbours
 from ccjax.learn import FineTuner
 from ccjax.models.default import DefaultModel
 from tests.encoders.tiny import tinted_clips
 
-encoder, out, *hosts = sys.argv[1:]
-if hosts:
-    devices.join(*hosts)
+encoder, out, *spec = sys.argv[1:]
+if spec:
+    hosts.join(*spec)
+devices.has_bfloat16 = lambda: False  # As in conftest.py.
 
 config, clips = get_config(), tinted_clips(90, n_frames=2)
 config.encoder.update(name=encoder, image_size=16)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from ccjax.base import devices
+from ccjax.base import devices, hosts
 from ccjax.base.errors import InputError
 from tests.encoders.tiny import tinted_clips, write_encoder
 
@@ -49,9 +50,9 @@ def test_four_devices_and_two_processes_give_the_single_device_result(tmp_path):
         [[*script, tmp_path / f"host{index}", spec] for index, spec in enumerate(two_hosts())],
     )
     expected = np.load(tmp_path / "one.npz")
-    for name, count in {"four": 4, "host0": 2, "host1": 2}.items():
+    for name, counts in {"four": [4, 4], "host0": [2, 1], "host1": [2, 1]}.items():
         found = np.load(tmp_path / f"{name}.npz")
-        assert found["n_devices"].tolist() == [count, count]
+        assert found["n_devices"].tolist() == counts
         assert set(found["outcomes"]) == {"kept"}
         np.testing.assert_allclose(found["frozen"], expected["frozen"], atol=1e-3)
         # The spread of a feature that hardly moves is a root near zero, which magnifies rounding.
@@ -70,10 +71,28 @@ def test_embed_on_two_hosts(tmp_path):
     assert len(np.unique(features, axis=0)) == 20
 
 
-@pytest.mark.parametrize("hosts", ["localhost", "localhost:1,2", "localhost:1,2,2"])
-def test_a_mistyped_list_of_hosts_is_refused(hosts):
+def test_hosts_whose_models_disagree_follow_the_first_and_decode_a_share_each(tmp_path):
+    (folder := tmp_path / "pictures").mkdir()
+    clips = tinted_clips(60)
+    for item, (frames, kind) in enumerate(zip(clips.frames, clips.classes, strict=True)):
+        (folder / str(kind)).mkdir(exist_ok=True)
+        Image.fromarray(frames[0]).save(folder / str(kind) / f"{item}.png")
+    (folder / "0" / "broken.png").write_bytes(b"no picture")
+    script = ["tests.on_unlike_hosts", write_encoder(tmp_path), folder]
+    outs = [tmp_path / f"host{index}.npz" for index in range(2)]
+    run_all(tmp_path, [[*script, *own] for own in zip(outs, two_hosts(), strict=True)])
+    first, second = map(np.load, outs)
+    assert sorted([*first["decoded"], *second["decoded"]]) == [*range(61)]
+    assert len(first["decoded"]) == 31 and len(first["frames"]) == 60
+    assert (first["labels"] != second["labels"]).any() and "kept" in first["outcomes"]
+    for key in ("frames", "answered", "outcomes", "features"):
+        np.testing.assert_array_equal(first[key], second[key])
+
+
+@pytest.mark.parametrize("spec", ["localhost", "localhost:1,2", "localhost:1,2,2"])
+def test_a_mistyped_list_of_hosts_is_refused(spec):
     with pytest.raises(InputError, match="COORDINATOR:PORT,COUNT,INDEX"):
-        devices.join(hosts)
+        hosts.join(spec)
 
 
 @pytest.mark.parametrize(

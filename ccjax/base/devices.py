@@ -9,38 +9,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ccjax.base.errors import InputError
+from ccjax.base import hosts
 
 _WHOLE, _ROWS = PartitionSpec(), PartitionSpec("rows")
 # NVIDIA's from compute capability 8.0 on, and AMD's from CDNA 2 and RDNA 3 on.
 _GPUS_WITH_BFLOAT16 = re.compile(r"([89]|\d\d)\.\d|gfx(90a|9[45]|1[12]\d\d)")
-
-
-def join(hosts: str) -> None:
-    """Starts `jax.distributed`. `hosts` is "auto" or "COORDINATOR:PORT,COUNT,INDEX"."""
-    if hosts == "auto":
-        try:
-            return jax.distributed.initialize()
-        except ValueError:
-            raise InputError(
-                "No cluster was found. Give --hosts COORDINATOR:PORT,COUNT,INDEX."
-            ) from None
-    parts = re.fullmatch(r"([^,]+:\d+),(\d+),(\d+)", hosts)
-    if not parts or int(parts[3]) >= int(parts[2]):
-        raise InputError(
-            f"--hosts is auto or COORDINATOR:PORT,COUNT,INDEX, with INDEX from 0, not {hosts!r}."
-        )
-    address, count, index = parts.groups()
-    jax.distributed.initialize(
-        address,
-        int(count),
-        int(index),
-        cluster_detection_method="deactivate",
-        coordinator_bind_address=address,
-    )
 
 
 def is_cpu() -> bool:
@@ -50,8 +25,7 @@ def is_cpu() -> bool:
 @functools.cache
 def has_bfloat16() -> bool:
     """Whether products of bfloat16 are native everywhere. Emulated ones are slower than float32."""
-    is_lacking = not all(map(is_bfloat16_native, jax.local_devices()))
-    return not in_any_process(np.array([is_lacking]))[0]
+    return not hosts.in_any(not all(map(is_bfloat16_native, jax.local_devices())))
 
 
 def is_bfloat16_native(device: Any) -> bool:
@@ -62,35 +36,30 @@ def is_bfloat16_native(device: Any) -> bool:
     return device.platform == "tpu" or bool(_GPUS_WITH_BFLOAT16.match(generation))
 
 
-def _mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), ("rows",))
+def _mesh(devices: list[Any]) -> Mesh:
+    return Mesh(np.array(devices), ("rows",))
 
 
 def replicate(tree: Any) -> Any:
-    """Puts arrays on every device. All processes must pass the same values."""
-    return jax.device_put(tree, NamedSharding(_mesh(), _WHOLE) if jax.device_count() > 1 else None)
+    """Puts arrays on every device. All hosts must pass the same values."""
+    everywhere = NamedSharding(_mesh(jax.devices()), _WHOLE)
+    return jax.device_put(tree, everywhere if jax.device_count() > 1 else None)
 
 
-def split_rows(fn: Callable[[Any, Any], Any], shared: Any, rows: Any) -> Any:
+def split_rows(
+    fn: Callable[[Any, Any], Any], shared: Any, rows: Any, *, between_hosts: bool = False
+) -> Any:
     """Within a jitted function, `fn(shared, rows)` with each device taking some of the rows.
 
     `rows` and the result are trees of arrays, and a row of the result must depend only on the same
-    row of `rows`. Rows that do not divide evenly are not split.
+    row of `rows`. Rows that do not divide evenly are not split. With `between_hosts`, every host
+    must make the call, with the same arguments.
     """
-    count = jax.device_count()
-    if count == 1 or len(jax.tree.leaves(rows)[0]) % count:
+    mesh = _mesh(jax.devices() if between_hosts else jax.local_devices())
+    if mesh.size == 1 or len(jax.tree.leaves(rows)[0]) % mesh.size:
         return fn(shared, rows)
-    result = jax.shard_map(fn, mesh=_mesh(), in_specs=(_WHOLE, _ROWS), out_specs=_ROWS)(
-        shared, rows
-    )
-    if jax.process_count() == 1:
+    result = jax.shard_map(fn, mesh=mesh, in_specs=(_WHOLE, _ROWS), out_specs=_ROWS)(shared, rows)
+    if not mesh.is_multi_process:
         return result
-    # Every process runs the whole loop, so each needs all rows.
-    return jax.lax.with_sharding_constraint(result, NamedSharding(_mesh(), _WHOLE))
-
-
-def in_any_process(flags: np.ndarray) -> np.ndarray:
-    """Whether each flag is set in some process. They must agree on work that they share."""
-    if jax.process_count() == 1 or not len(flags):
-        return flags
-    return multihost_utils.process_allgather(flags).any(axis=0)
+    # Every host runs the whole loop, so each needs all rows.
+    return jax.lax.with_sharding_constraint(result, NamedSharding(mesh, _WHOLE))

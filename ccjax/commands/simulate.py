@@ -5,13 +5,12 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from ccjax import config as configs
 from ccjax import data, metrics, report
-from ccjax.base import files, progress
+from ccjax.base import files, hosts, progress
 from ccjax.base.errors import InputError
 from ccjax.commands import default_workdir
 from ccjax.learn import FineTuner
@@ -66,12 +65,12 @@ def simulate(
     answered = np.zeros(len(collection), bool)
     with Session(collection, workdir, config) as session:
         for count in progress.bar("Asking", range(config.budget + 1), unit="question"):
-            pair = session.ask() if count < config.budget else None
-            if pair is None or count % (10 if count < 100 else 50) == 0:
+            pair = hosts.decided(lambda: session.ask() or ()) if count < config.budget else ()
+            if not pair or count % (10 if count < 100 else 50) == 0:
                 curve[count] = metrics.score(classes[known], session.labels()[known])
-            if pair is None:
+            if not pair:
                 break
-            i, j = pair
+            i, j = map(int, pair)
             answered[[i, j]] = True
             same = bool(classes[i] == classes[j]) if known[i] and known[j] else None
             session.tell_many([(i, j, same)], source=_ORACLE)
@@ -87,7 +86,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
     """Simulates, and leaves the labels, scores, report and any learned weights in `workdir`."""
     collection = settings.read(configs.source_of(config), config)
     workdir = workdir or default_workdir(config.data.source)
-    if jax.process_index():  # Every host runs the whole loop, and the first keeps the result.
+    if hosts.place()[0]:  # Every host runs the whole loop, and the first keeps the result.
         simulate(collection, config)
         return
     workdir.mkdir(parents=True, exist_ok=True)  # If this fails, it should do so before the work.

@@ -2,20 +2,21 @@
 
 import concurrent.futures
 import contextlib
+import itertools
 import json
 import logging
 import math
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import filelock
 import numpy as np
 import platformdirs
 
-from ccjax.base import limits, progress
+from ccjax.base import hosts, limits, progress
 from ccjax.base.errors import InputError
 from ccjax.base.files import replacing
 from ccjax.data import folders, framing, images, videos
@@ -95,25 +96,24 @@ class FrameCache:
     def fill(self, rows: Iterable[int]) -> list[int]:
         """Decodes those of `rows` that are missing, and returns the ones that are readable."""
         rows = list(map(int, rows))
-        missing = [row for row in rows if not self._done[row]]
+        missing = list(itertools.compress(rows, hosts.in_any(~self._done[rows])))
         with (
             concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool,
             progress.bar("Decoding", total=len(missing), unit="file") as bar,
         ):
             for start in range(0, len(missing), _BATCH):
                 batch = missing[start : start + _BATCH]
-                decoded = zip(batch, pool.map(self._decode, batch), strict=True)
-                self._store((row, frames) for row, frames in decoded if frames is not None)
+                self._store(self._decode_shared(batch, pool))
                 bar.update(len(batch))
         if not self._done[rows].all():
             with replacing(self._home / "unreadable.json") as draft:
                 draft.write_text(json.dumps(self._unreadable))
-        return [row for row in rows if self._done[row]]
+        return list(itertools.compress(rows, ~hosts.in_any(~self._done[rows])))
 
     def complete(self) -> Collection:
         """Decodes all that is missing, and drops the unreadable files."""
-        if len(self.fill(range(len(self.files)))) < len(self.files):
-            self.files = [file for file, done in zip(self.files, self._done, strict=True) if done]
+        if len(readable := self.fill(range(len(self.files)))) < len(self.files):
+            self.files = [self.files[row] for row in readable]
             self._open()
         return self.collection()
 
@@ -127,12 +127,13 @@ class FrameCache:
             classes=folders.folder_classes(ids),
             files=[file.path for file in self.files],
             kind="media",
-            decode=None if self._done.all() else self.fill,
+            decode=self.fill if hosts.in_any(not self._done.all()) else None,
         )
 
     def _open(self) -> None:
         """Maps the tensor that has a row for each of `files`, and makes it if there is none."""
-        self.files = [file for file in self.files if self._key(file) not in self._unreadable]
+        skipped = hosts.in_any([self._key(file) in self._unreadable for file in self.files])
+        self.files = list(itertools.compress(self.files, ~skipped))
         if not self.files:
             raise InputError(f"None of the images or videos in {self._folder} can be read.")
         fingerprints = [file.fingerprint for file in self.files]
@@ -190,6 +191,17 @@ class FrameCache:
         except OSError as error:
             raise InputError(f"Cannot write frames to {self._place}: {error.strerror}.") from error
         self._done[rows] = True
+
+    def _decode_shared(
+        self, rows: list[int], pool: concurrent.futures.Executor
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """The readable rows with their frames. Each host decodes its share, and gets the rest."""
+        index, count = hosts.place()
+        share = rows[index::count]
+        decoded = zip(share, pool.map(self._decode, share), strict=True)
+        own = {row: frames for row, frames in decoded if frames is not None}
+        for readable, *frames in hosts.gathered(lambda: [[*own], *own.values()]):
+            yield from zip(readable, frames, strict=True)
 
     def _decode(self, row: int) -> np.ndarray | None:
         file, (n_frames, size, *_) = self.files[row], self._row_shape

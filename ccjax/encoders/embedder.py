@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from ccjax.base import devices
+from ccjax.base import devices, hosts
 from ccjax.data.frame_cache import require_space, spell_size
 from ccjax.encoders.batches import map_batches
 from ccjax.encoders.cache import RowCache
@@ -51,7 +51,7 @@ class Embedder:
 
     def ready(self) -> np.ndarray:
         """The items whose views are on disk."""
-        return np.flatnonzero(~devices.in_any_process(self._views.missing(self._keys.tolist())))
+        return np.flatnonzero(~hosts.in_any(self._views.missing(self._keys.tolist())))
 
     def views(self, items: np.ndarray, keep_activations: bool = False) -> list[np.ndarray]:
         """The (m, c) views of `items`. With `keep_activations`, those are stored on the way."""
@@ -70,7 +70,7 @@ class Embedder:
         missing = self._views.missing(keys.tolist())
         if keep_activations:
             missing |= self._activations.missing(keys.tolist())
-        return np.sort(items[first[devices.in_any_process(missing)]])
+        return np.sort(items[first[hosts.in_any(missing)]])
 
     def _check_space(self, keep_activations: bool) -> None:
         """Says what the whole collection will add to the cache, and refuses if it cannot fit."""

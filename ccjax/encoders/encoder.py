@@ -185,10 +185,10 @@ def activate(network: Network, trunk: Variables, frames: jax.Array) -> list[jax.
         largest = jnp.finfo(jnp.float16).max
         return [*views, activations.clip(-largest, largest).astype(jnp.float16)]
 
-    return devices.split_rows(run, trunk, frames)
+    return devices.split_rows(run, trunk, frames, between_hosts=True)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def pool(network: Network, top: Variables, activations: jax.Array) -> list[jax.Array]:
     """`Network.upper`, over all devices."""
-    return devices.split_rows(network.upper, top, activations)
+    return devices.split_rows(network.upper, top, activations, between_hosts=True)

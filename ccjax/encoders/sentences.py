@@ -147,4 +147,4 @@ def _run(
         activations = trunk.apply(variables["trunk"], ids)
         return top.apply(variables["top"], activations) if top else activations
 
-    return devices.split_rows(run, variables, ids)
+    return devices.split_rows(run, variables, ids, between_hosts=True)

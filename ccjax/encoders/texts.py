@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ccjax.base import hosts
 from ccjax.data.collection import digest
 from ccjax.encoders.cache import RowCache
 from ccjax.encoders.sentences import SentenceEncoder
@@ -47,7 +48,7 @@ class TextEmbedder:
 
     def ready(self) -> np.ndarray:
         missing = [self._cache.missing([*map(_key, column)]) for column in self.texts]
-        return np.flatnonzero(~np.any(missing, axis=0))
+        return np.flatnonzero(~hosts.in_any(np.any(missing, axis=0)))
 
     def views(self, items: np.ndarray, keep_activations: bool = False) -> list[np.ndarray]:
         columns = ([column[item] for item in items.tolist()] for column in self.texts)
@@ -60,11 +61,8 @@ class TextEmbedder:
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         keys = [*map(_key, texts)]
-        new = {
-            key: text
-            for key, text, is_new in zip(keys, texts, self._cache.missing(keys), strict=True)
-            if is_new
-        }
+        missing = hosts.in_any(self._cache.missing(keys))
+        new = {keys[at]: texts[at] for at in np.flatnonzero(missing).tolist()}
         for start in range(0, len(new), _BLOCK):
             block = [*new][start : start + _BLOCK]
             self._cache.put(block, self.encoder.embed([new[key] for key in block]))

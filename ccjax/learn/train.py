@@ -97,9 +97,8 @@ def step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, j
         variables = _with_params(state.variables, trained)
         # Rows of features are too little work to be worth splitting.
         is_small = batch.inputs.ndim == 2
-        views = (
-            forward(variables, rows) if is_small else devices.split_rows(forward, variables, rows)
-        )
+        split = functools.partial(devices.split_rows, forward, between_hosts=True)
+        views = (forward if is_small else split)(variables, rows)
         points = [standardise(view) * batch.shares[i] ** 0.5 for i, view in enumerate(views)]
         targets = Targets(batch.relations, batch.labels, trained["centres"], recipe.margin)
         return recipe.loss(jnp.hstack(points), targets)

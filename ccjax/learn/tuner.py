@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ccjax import config as configs
 from ccjax import data, encoders
-from ccjax.base import progress
+from ccjax.base import hosts, progress
 from ccjax.base.errors import InputError
 from ccjax.data import kinds
 from ccjax.encoders.texts import TextEmbedder
@@ -116,7 +116,7 @@ class FineTuner:
         weights = weights or self._loaded
         frozen = self._all_frozen(weights)
         old_shares = weights["shares"] if weights else self._start_shares(frozen)
-        shares = self._weigh(frozen, state)
+        shares, old_shares = hosts.decided(lambda: (self._weigh(frozen, state), old_shares))
         retrained = self._retrain(state, _layers(weights), shares)
         if not retrained and np.array_equal(shares, old_shares):
             return None
@@ -239,25 +239,30 @@ class FineTuner:
         (init_key, train_key), rng = jax.random.split(state.key), state.rng
         examples = Examples(state, self._withheld, settings.belief_share, rng)
         probe = Probe(examples, rng)
-        if not examples.has_contrast() or (
-            settings.held_out_share and probe.n_tests < _LEAST_TESTS
-        ):
+        can_judge = not settings.held_out_share or probe.n_tests >= _LEAST_TESTS
+        rows, can_learn = hosts.decided(
+            lambda: (probe.items, examples.has_contrast() and can_judge)
+        )
+        if not can_learn:
             return None
 
-        part, probed = self._part(layers), self._items[probe.items]
+        part, probed = self._part(layers), self._items[rows]
         shares = (1 - _EVEN_SHARE) * shares[-part.n_views :] + _EVEN_SHARE / part.n_views
         shares /= shares.sum()
         variables = layers or part.initial(self._items, init_key)
         views = part.views(variables, probed)
         factors = np.sqrt(shares) / [_units(view)[1] for view in views]
         old = _blend(views, factors)
-        centres = _centres(old, examples.labels[probe.items], examples.labels.max() + 1)
+        (centres,) = hosts.decided(
+            lambda: [_centres(old, examples.labels[rows], examples.labels.max() + 1)]
+        )
         variables = self._train(part, variables, centres, shares, examples, rng, train_key)
 
         new = _blend(part.views(variables, probed), factors)
-        before, after = (probe.mark(features, settings.margin) for features in (old, new))
+        marks = hosts.decided(lambda: [probe.mark(each, settings.margin) for each in (old, new)])
+        before, after = map(Marks._make, marks)
         outcome = verdict(before, after)
-        if outcome == "kept" and not all(np.isfinite(v).all() for v in self._tuned(variables)):
+        if outcome == "kept" and hosts.in_any(not _are_finite(self._tuned(variables))):
             outcome = "diverged"
         self.history.append(Refit(state.n_answers, outcome, before, after))
         _announce(self.history[-1])
@@ -282,12 +287,16 @@ class FineTuner:
         state = train.init(
             recipe, {name: variables[name] for name, _ in part.step_scales}, centres, key
         )
-        for _ in progress.bar("Learning", range(steps), unit="step"):
+
+        def draw() -> tuple[np.ndarray, ...]:
             rows, relations = examples.draw(settings.batch_size)
-            inputs = part.inputs(variables, self._items[rows], rng.random(len(rows)))
-            batch = train.Batch(inputs, relations, examples.labels[rows], shares)
+            return self._items[rows], rng.random(len(rows)), relations, examples.labels[rows]
+
+        for _ in progress.bar("Learning", range(steps), unit="step"):
+            items, draws, relations, labels = hosts.decided(draw)
+            batch = train.Batch(part.inputs(variables, items, draws), relations, labels, shares)
             state, loss = train.step(recipe, state, batch)
-            if not math.isfinite(loss):
+            if hosts.in_any(not math.isfinite(loss)):
                 break
         return {**variables, **state.variables}
 
@@ -296,6 +305,10 @@ def _layers(variables: Variables) -> Variables:
     return {
         name: layer for name, layer in variables.items() if name not in ("shares", "blend", "kinds")
     }
+
+
+def _are_finite(views: Sequence[np.ndarray]) -> bool:
+    return all(np.isfinite(view).all() for view in views)
 
 
 def _units(view: np.ndarray) -> tuple[np.ndarray, float]:
