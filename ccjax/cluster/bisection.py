@@ -8,6 +8,7 @@ F extends to real vectors f with the same minimum, and cutting f at its best lev
 than f. Each descent step solves a convex problem by accelerated gradient steps on its dual.
 """
 
+import contextlib
 from typing import NamedTuple
 
 import jax
@@ -16,14 +17,16 @@ import numpy as np
 from scipy import sparse
 
 from ccjax.base import progress
+from ccjax.cluster.annealing import anneal
 from ccjax.constraints.colouring import adjacency
 from ccjax.geometry.graphs import smoothest
 from ccjax.geometry.padding import capacity, pad
 
 _INNER_STEPS = 50
 _FINAL_STEPS = 20
-# On a large graph, starts from noise are slow and seldom beat the spectral ones, and every second
-# penalty is enough.
+_MOST_RESTARTS = 300  # Of Lanczos's method.
+# On a large graph, descents from noise are slow and seldom beat the spectral ones, every second
+# penalty is enough, and annealing does much of the work.
 _MANY_VERTICES = 2000
 # In mean edge weights.
 _PENALTIES = 0.2 * 2.0 ** np.arange(16)
@@ -86,18 +89,42 @@ def bisect(
     if len(volumes) == 2:
         return Levels(cut, np.array([0.0, 1.0])).best(0)
     is_large = len(volumes) > _MANY_VERTICES
-    n_starts = n_starts or (4 if is_large else 16)
+    starts = _starts(graph, volumes, apart, n_starts or (2 if is_large else 16), rng)
+    are_disjoint = not tolerated and len(np.unique(apart)) == apart.size
+
+    def annealed(leanings: np.ndarray) -> list[Split]:
+        sides = anneal(graph, volumes, apart, leanings)
+        return [Levels(cut, side * 1.0).best(0) for side in sides if side.any() and not side.all()]
+
+    found: list[Split] = []
+    if is_large and are_disjoint:
+        spectral = [Levels(cut, start).best(0).side for start in starts[: 1 + bool(len(apart))]]
+        found = annealed(2.0 * np.array(spectral) - 1)
+        witnesses = annealed(0.1 * rng.normal(size=(1, len(volumes))))
+        # Where even noise leads to the spectral starts' cut, a descent has no other to find.
+        if found and witnesses:
+            best, values = _best(found + witnesses, 0), [each.value for each in found + witnesses]
+            if max(values) <= (1 + _TOLERANCE) * best.value:
+                return best
+
     penalties = _PENALTIES[:: 2 if is_large else 1] * (len(apart) > tolerated)
-    descent = _Descent(cut, _starts(graph, volumes, apart, n_starts, rng))
+    descent = _Descent(cut, starts)
     penalty = 0.0
     # More steps at a low penalty would draw every start to the same split.
     for penalty in progress.bar("Cutting", penalties, unit="penalty"):
         if descent.run(penalty, n_steps=1).n_broken <= tolerated:
             break
     descent.run(penalty, _FINAL_STEPS)
-    if len(apart) and not tolerated:
+    if len(apart) and are_disjoint:
         descent.enforce()
-    return min(descent.found, key=lambda split: (max(split.n_broken, tolerated), split.value))
+    found += descent.found
+    if is_large and are_disjoint:
+        found += annealed(2.0 * np.array([split.side for split in found[-len(starts) :]]) - 1)
+    return _best(found, tolerated)
+
+
+def _best(splits: list[Split], tolerated: int) -> Split:
+    return min(splits, key=lambda split: (max(split.n_broken, tolerated), split.value))
 
 
 class Levels:
@@ -236,10 +263,8 @@ class _Descent:
         return min(splits, key=lambda split: split.worth)
 
     def enforce(self) -> None:
-        """If cannot-links share no vertex, parts each pair and descends without rejoining any."""
+        """Parts each cannot-link, which share no vertex, and descends without rejoining any."""
         a, b = self.cut.apart.T
-        if len(np.unique(self.cut.apart)) < self.cut.apart.size:
-            return
         for index, levels in enumerate(self.levels):
             vector, rises = levels.vector.copy(), levels.rank[a] > levels.rank[b]
             vector[np.where(rises, a, b)] = levels.vector.max() + 1e-3
@@ -271,11 +296,39 @@ def _starts(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(n_starts, n) a spectral solution that feels the cannot-links, a plain one, and noise."""
-    vectors = [smoothest(graph, volumes, 2, rng)[:, 1]]
+    vectors = [_smoothest(graph, volumes, 1, rng)]
     if len(apart):
         repelled = graph - np.median(volumes) * adjacency(apart, len(volumes))
-        vectors.insert(0, smoothest(repelled, volumes, 1, rng)[:, 0])
+        vectors.insert(0, _smoothest(repelled, volumes, 0, rng))
     vectors += list(rng.normal(size=(n_starts, len(volumes))))
     starts = np.array(vectors[:n_starts])
     starts += 1e-6 * np.abs(starts).max(axis=1, keepdims=True) * rng.normal(size=starts.shape)
     return starts / np.linalg.norm(starts, axis=1, keepdims=True)
+
+
+def _smoothest(
+    graph: sparse.csr_array, volumes: np.ndarray, n_constant: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(n,) the first solution of `smoothest` after its constant ones."""
+    if len(volumes) > _MANY_VERTICES:
+        with contextlib.suppress(sparse.linalg.ArpackError):
+            return _by_lanczos(graph, volumes, rng)
+    return smoothest(graph, volumes, n_constant + 1, rng)[:, -1]
+
+
+def _by_lanczos(
+    graph: sparse.csr_array, volumes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The smoothest vector of mean zero. A block method would take twenty times as long."""
+    scaling, degrees = sparse.diags_array(volumes**-0.5), abs(graph).sum(axis=1)
+    ceiling = 2 * (degrees / volumes).max() + 1e-3  # Above every eigenvalue.
+    flipped = scaling @ (graph + sparse.diags_array(ceiling * volumes - degrees)) @ scaling
+    constant = np.sqrt(volumes / volumes.sum())
+    operator = sparse.linalg.LinearOperator(
+        graph.shape, lambda x: flipped @ x - ceiling * (constant @ x) * constant, dtype=float
+    )
+    guess = rng.normal(size=len(volumes))
+    _, vectors = sparse.linalg.eigsh(
+        operator, 1, which="LA", v0=guess, tol=1e-4 / ceiling, maxiter=_MOST_RESTARTS
+    )
+    return scaling @ vectors[:, 0]

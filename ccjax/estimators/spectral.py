@@ -70,7 +70,7 @@ class COSC(_GraphClusterer):
       constraints: "objective" keeps every constraint. "adjacency" only writes them into the graph,
         1 for a must-link and 0 for a cannot-link, so that some may be broken.
       propagate: whether "adjacency" also writes the pairs that the given ones imply.
-      n_init: the number of starts of each split. None is 16, or 4 beyond 2,000 groups.
+      n_init: the number of starts of each split. None is 16, or 2 beyond 2,000 groups.
       graph: "knn", "mutual_knn", "epsilon" or "full".
       n_neighbors: None is about ln n.
       eps: the radius of the "epsilon" graph. None chooses one from `n_neighbors`.

@@ -2,12 +2,14 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.optimize import minimize
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import ccjax
+from ccjax.cluster import bisection
+from ccjax.cluster.annealing import anneal
 from ccjax.cluster.bisection import Cut, Dual, Levels, _Descent, descend, network_of
 from ccjax.cluster.cosc import cosc, normalised_cut
 from ccjax.constraints import contract
@@ -104,6 +106,42 @@ def test_finds_the_enumerated_optimum():
         n_optimal += normalised_cut(graph, volumes, labels) <= best + 1e-9
     print(f"optimal on {n_optimal} of {n_graphs} graphs")
     assert n_optimal >= 0.95 * n_graphs
+
+
+def test_lanczos_finds_the_second_eigenvector():
+    rng = np.random.default_rng(0)
+    weights = random_graph(rng, 40)
+    volumes = weights.sum(axis=1)
+    expected = linalg.eigh(np.diag(volumes) - weights, np.diag(volumes))[1][:, 1]
+    found = bisection._by_lanczos(sparse.csr_array(weights), volumes, rng)
+    assert abs(found @ (volumes * expected)) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_annealing_finds_planted_sides_and_keeps_cannot_links(seed):
+    rng, planted = np.random.default_rng(seed), np.arange(200) < 70
+    weights = random_graph(rng, 200) * np.where(planted[:, None] == planted, 1, 0.1)
+    apart = np.array([[0, 100], [101, 1], [2, 3]])  # The last goes against the graph.
+    leanings = [0.1 * rng.normal(size=200), np.sign(planted - 0.5 + rng.normal(size=200))]
+    for side in anneal(sparse.csr_array(weights), weights.sum(axis=1), apart, np.array(leanings)):
+        assert np.not_equal(*side[apart.T]).all()
+        assert np.delete(side == planted, [2, 3]).mean() in (0, 1)
+
+
+@pytest.mark.parametrize("graph", ["knn", "mutual_knn", "epsilon"])
+@pytest.mark.parametrize("shape", ["blobs", "moons"])
+def test_the_shortcuts_for_large_graphs_cut_as_well(monkeypatch, graph, shape):
+    blobs = make_blobs(200, 16, centers=2, cluster_std=8, random_state=0)
+    X, classes = blobs if shape == "blobs" else make_moons(200, noise=0.15, random_state=0)
+    pairs = np.random.default_rng(0).permutation(200)[:60].reshape(-1, 2)
+    same = np.equal(*classes[pairs.T])
+    links = {"must_link": pairs[same], "cannot_link": pairs[~same]}
+    thorough = ccjax.COSC(graph=graph, random_state=0).fit(X, **links)
+    monkeypatch.setattr(bisection, "_MANY_VERTICES", 100)
+    quick = ccjax.COSC(graph=graph, random_state=0).fit(X, **links)
+    assert not quick.broken_constraints_
+    # A mutual graph falls into crumbs, among which the search with more starts is luckier.
+    assert graph == "mutual_knn" or quick.cut_ <= 1.1 * thorough.cut_ + 0.01
 
 
 @pytest.mark.parametrize("graph", ["knn", "mutual_knn", "epsilon", "full"])
