@@ -1,6 +1,8 @@
 """The `ccjax` program. It parses the command line, and imports only the command that runs."""
 
+import atexit
 import difflib
+import gc
 import importlib
 import logging
 import os
@@ -132,6 +134,7 @@ _OPTIONS: dict[str, tuple[str | None, type, str]] = {
     "junk": ("CLASS", str, "The true class of items that are of no kind."),
 }
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _KEYS = list(configs.flatten(configs.get_config()))
 FLAGS = flags.FLAGS
 
@@ -261,6 +264,12 @@ def _keep_compiled_kernels() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
+def _collect_seldom() -> None:
+    """Imports make many lasting objects. Searching them for garbage takes half a second."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def _show_messages() -> None:
     """Prints ccjax's messages as plain lines, and only the warnings of other libraries."""
     FLAGS["logtostderr"].value = True
@@ -300,6 +309,8 @@ def _main(argv: Sequence[str]) -> None:
 def run(arguments: Sequence[str] | None = None) -> None:
     """Runs the program on `arguments`, by default the command line's, and exits."""
     argv = ["ccjax", *(sys.argv[1:] if arguments is None else map(str, arguments))]
+    if arguments is None:  # Otherwise the process is someone else's.
+        _collect_seldom()
     usual_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         app.run(_main, argv, flags_parser=_parse)

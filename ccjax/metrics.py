@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import metrics
 
 HOW_TO_LABEL = (
     "Name a table's with --label_column, put media in a folder per class, or add an array y to a"
@@ -44,12 +43,16 @@ def has_class(classes: np.ndarray | None, n_items: int) -> np.ndarray:
 
 def purity(classes: ArrayLike, clusters: ArrayLike) -> float:
     """The share of items that belong to their cluster's commonest class."""
+    from sklearn import metrics
+
     counts = metrics.cluster.contingency_matrix(classes, clusters, sparse=True)
     return float(counts.max(axis=0).sum() / counts.sum())
 
 
 def pair_f_measure(classes: ArrayLike, clusters: ArrayLike) -> float:
     """The F1 score of "these two are together", over all pairs."""
+    from sklearn import metrics
+
     (_, joined_wrongly), (split_wrongly, joined) = metrics.pair_confusion_matrix(classes, clusters)
     wrong = joined_wrongly + split_wrongly
     return float(2 * joined / (2 * joined + wrong)) if wrong else 1.0
@@ -57,6 +60,8 @@ def pair_f_measure(classes: ArrayLike, clusters: ArrayLike) -> float:
 
 def score(classes: ArrayLike, clusters: ArrayLike) -> Scores:
     """Every measure, for (n,) true classes and (n,) cluster numbers."""
+    from sklearn import metrics
+
     classes = np.unique(classes, return_inverse=True)[1]  # Names are slow to compare.
     return Scores(
         ari=float(metrics.adjusted_rand_score(classes, clusters)),

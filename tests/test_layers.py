@@ -30,3 +30,10 @@ def test_every_name_in_the_manual_works_after_a_plain_import():
     names = {n for page in pages for n in re.findall(r"\bccjax(?:\.\w+)+", page.read_text("utf-8"))}
     assert {"ccjax.data.load", "ccjax.constraints.utility", "ccjax.commands.simulate"} <= names
     subprocess.run([sys.executable, "-c", "\n".join(["import ccjax", *sorted(names)])], check=True)
+
+
+def test_the_commands_start_without_scikit_learn():
+    imports = "import sys, ccjax.commands.cluster, ccjax.commands.label, ccjax.models.default"
+    subprocess.run(
+        [sys.executable, "-c", f"{imports}; sys.exit('sklearn' in sys.modules)"], check=True
+    )

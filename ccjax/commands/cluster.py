@@ -13,9 +13,9 @@ from ccjax.base.errors import InconsistentConstraints
 from ccjax.base.files import refuse_overwriting
 from ccjax.cluster.assign import SearchGaveUp
 from ccjax.constraints import contract
-from ccjax.estimators.base import check_cluster_count
 from ccjax.estimators.pairs import Pairs, feasible
 from ccjax.loop import known
+from ccjax.loop.core import as_cluster_count
 from ccjax.report.export import write_view
 from ccjax.workdir import Session, settings
 
@@ -44,7 +44,7 @@ def _refuse_clashes(ids: Sequence[str], pairs: Sequence[tuple], n_clusters: int 
     links = Pairs(table[table[:, 2] == 1, :2], table[table[:, 2] == 0, :2])
     try:
         if n_clusters:
-            check_cluster_count(n_clusters, len(ids))
+            as_cluster_count(n_clusters, len(ids))
             with contextlib.suppress(SearchGaveUp):  # With the features, the loop may succeed.
                 feasible(len(ids), links, n_clusters)
         else:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.cluster import KMeans
 
 from ccjax.base.errors import InconsistentConstraints, InputError
 from ccjax.base.validation import known_labels
@@ -102,6 +101,8 @@ def feasible(n_items: int, pairs: Pairs, n_clusters: int, data: Any = None) -> F
 
 def _costs(data: Any, links: Links, k: int) -> np.ndarray:
     """(groups, k) the summed squared distances to the centres of plain k-means."""
+    from sklearn.cluster import KMeans
+
     with warnings.catch_warnings(action="ignore"):  # Of identical rows, which guide no worse.
         squares = KMeans(k, n_init=10, random_state=0).fit_transform(data) ** 2
     costs = np.zeros((links.n_groups, k))

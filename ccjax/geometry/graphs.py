@@ -2,13 +2,16 @@
 
 import math
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.neighbors import NearestNeighbors
 
 from ccjax.base.errors import InputError
 from ccjax.geometry.distances import neighbours
+
+if TYPE_CHECKING:
+    from sklearn.neighbors import NearestNeighbors
 
 GRAPHS = ("knn", "mutual_knn", "epsilon", "full")
 # The most items for which anything n by n is built.
@@ -87,7 +90,9 @@ def neighbour_count(wanted: int | None, n_items: int) -> int:
     return min(wanted or max(round(math.log(n_items)), 2), n_items - 1)
 
 
-def neighbour_index(data: np.ndarray, precomputed: bool) -> NearestNeighbors:
+def neighbour_index(data: np.ndarray, precomputed: bool) -> "NearestNeighbors":
+    from sklearn.neighbors import NearestNeighbors
+
     refuse_if_large("A method that needs every item's neighbours", len(data), MOST_ITEMS)
     if precomputed:
         return NearestNeighbors(metric="precomputed").fit(data)
@@ -95,12 +100,12 @@ def neighbour_index(data: np.ndarray, precomputed: bool) -> NearestNeighbors:
     return NearestNeighbors().fit(data - data[0])
 
 
-def within(index: NearestNeighbors, radius: float) -> sparse.csr_array:
+def within(index: "NearestNeighbors", radius: float) -> sparse.csr_array:
     """(n, n) the distances up to `radius`. Those of duplicates are stored zeros."""
     return sparse.csr_array(index.radius_neighbors_graph(radius=radius, mode="distance"))
 
 
-def typical_radius(index: NearestNeighbors, count: int, share: float = 0.9) -> float:
+def typical_radius(index: "NearestNeighbors", count: int, share: float = 0.9) -> float:
     """The distance within which a `share` of the items have `count` others."""
     distances, _ = index.kneighbors(n_neighbors=count)
     return max(float(np.quantile(distances[:, -1], share)), 1e-30)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from ccjax.geometry.distances import normalise
 
@@ -63,6 +62,8 @@ def fit_projection(features: np.ndarray) -> Projection:
     """
     points, centre, scale = normalise(features)
     if points.shape[1] > _MOST_COLUMNS:
+        from sklearn.decomposition import PCA
+
         pca = PCA(min(_COMPONENTS, *points.shape), random_state=0)
         with np.errstate(invalid="ignore", divide="ignore"):  # Equal rows explain 0 / 0.
             basis = pca.fit(points).components_.T

@@ -1,7 +1,6 @@
 """What the answers give to learn from, and what is kept back to judge the result."""
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
 
 from ccjax.constraints import Constraints
 from ccjax.geometry.distances import normalise
@@ -39,6 +38,8 @@ class Examples:
         self, state: State, withheld: np.ndarray, belief_share: float, rng: np.random.Generator
     ) -> None:
         """Splits the items. `withheld` (n,) marks those that may never be trained on."""
+        from sklearn.metrics import pairwise_distances_argmin
+
         self._constraints, self._belief_share, self._rng = state.constraints, belief_share, rng
         labels = state.clustering.labels
         # Items of no kind are not alike, so each counts as a cluster.

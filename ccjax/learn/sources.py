@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import optimize, special
-from sklearn.metrics import euclidean_distances
 
 from ccjax.learn.examples import known_relations
 from ccjax.learn.losses import SAME, UNKNOWN
@@ -28,6 +27,8 @@ def weigh(views: Sequence[np.ndarray], state: State, prior: np.ndarray) -> np.nd
       state: Has the answers.
       prior: (v,) the shares before any answer.
     """
+    from sklearn.metrics import euclidean_distances
+
     mentioned = sorted(item for group in state.constraints.groups.values() for item in group)
     items = state.rng.permutation(np.array(mentioned, int))[:_MOST_ITEMS]
     relations = known_relations(state.constraints, items, items)

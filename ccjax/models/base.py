@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 
 from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer
@@ -94,6 +93,8 @@ class Model(abc.ABC):
 
     def predict(self, state: State, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (m,) clusters of new rows, numbered as in `state.labels`, and their confidence."""
+        from sklearn.neighbors import KNeighborsClassifier
+
         items = _sample(state)
         points, centre, scale = normalise(state.features[items])
         voters = KNeighborsClassifier(min(_VOTERS, len(items)), weights="distance")

@@ -5,8 +5,6 @@ import io
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
@@ -43,6 +41,9 @@ def quality_curve(curve: Mapping[int, Scores]) -> str:
 
 def tsne(features: np.ndarray) -> np.ndarray:
     """(m, 2) places in the unit square for the (m, d) features of a sample of items."""
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+
     points = features - features.mean(axis=0, dtype=np.float64)
     if not points.any():
         return np.full((len(points), 2), 0.5)

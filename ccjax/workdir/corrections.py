@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
@@ -136,6 +135,8 @@ def split(view: Overview, first: Sequence[int], second: Sequence[int]) -> Change
 
 def halves(view: Overview, cluster: int) -> tuple[list[int], list[int]]:
     """Proposes a split: the most typical items of each of 2-means' halves, the larger first."""
+    from sklearn.cluster import KMeans
+
     members = view.members(cluster)
     members = members[:: 1 + len(members) // _MOST_SPLIT]
     points = view.points(members)

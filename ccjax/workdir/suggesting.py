@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.kernel_ridge import KernelRidge
 
 from ccjax.base import limits
 from ccjax.base.validation import as_name
@@ -51,6 +49,8 @@ def can_describe(view: Overview) -> bool:
 
 def described(view: Overview, description: str) -> np.ndarray:
     """The items, those that fit a description best first."""
+    from sklearn.kernel_ridge import KernelRidge
+
     scores, points = _scores(view, [description])[:, 0], view.state.points
     if len(scores) < len(points) and view.collection.frames is not None:
         ridge = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
@@ -67,6 +67,8 @@ def described(view: Overview, description: str) -> np.ndarray:
 
 def keywords(view: Overview) -> dict[int, list[str]]:
     """For each cluster of texts, the words that are common in it and rare elsewhere."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
     items, labels = view.item_of[:_MOST_ITEMS], view.state.labels[:_MOST_ITEMS]
     if not (columns := view.collection.texts):
         return {}
