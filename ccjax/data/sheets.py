@@ -28,6 +28,7 @@ SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", *_WORKBOOKS, *_PARQUET, *_J
 
 # Given more choice, the detector takes a lone £ or ° for Thai or Cyrillic.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SEPARATORS = ",;\t|"
 _SPACED_NUMBERS = re.compile(r" *[-+.\deE]+( +[-+.\deE]+)+ *")  # As numpy.savetxt writes them.
 _BLOCK = 500
 
@@ -127,15 +128,22 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     return text, ["The text was read as cp1252 (Western); --encoding sets another."] * is_guess
 
 
-def _split_text(text: str, name: str) -> Sheet:
+def _separator(top: list[str]) -> str:
+    """That of a table's first lines. A plain table is spared the tenth of a second to sniff."""
+    marks = {"".join(re.findall(f"[{_SEPARATORS}\"']", line)) for line in top}
+    if len(marks) == 1 and re.fullmatch(rf"([{_SEPARATORS}])\1+", only := marks.pop()):
+        return only[0]
     import clevercsv
 
+    dialect = clevercsv.Sniffer().sniff("\n".join(top), _SEPARATORS) if top else None
+    return (dialect and dialect.delimiter) or ("\t" if "\t" in "".join(top[:2]) else ",")
+
+
+def _split_text(text: str, name: str) -> Sheet:
     n_rows = max(text.count("\n"), text.count("\r")) - 1
     limits.check(n_rows, limits.ITEMS, f"rows in {name}")
     top = [line[:2000] for line in text[:200_000].replace("\0", "").splitlines()[:60] if line]
-    dialect = clevercsv.Sniffer().sniff("\n".join(top), ",;\t|") if top else None
-    separator = (dialect and dialect.delimiter) or ("\t" if "\t" in "".join(top[:2]) else ",")
-    separator = " " if top and _SPACED_NUMBERS.fullmatch(top[-1]) else separator
+    separator = " " if top and _SPACED_NUMBERS.fullmatch(top[-1]) else _separator(top)
     limits.check(n_rows + text.count(separator), limits.CELLS, f"cells in {name}")
     csv.field_size_limit(limits.TABLE_BYTES)
     options: Any = {"delimiter": separator, "skipinitialspace": True, "strict": True}
