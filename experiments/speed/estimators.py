@@ -1,8 +1,8 @@
-"""The estimators beside their peers, and up to a million items."""
+"""The estimators beside their peers."""
 
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,49 +11,9 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 import ccjax
+from experiments.speed.tasks import Task, blobs, table
 from experiments.speed.timing import Row
 from third_party import clusterers as peers
-
-
-class Task(NamedTuple):
-    """Features, their true classes, and random pairs sorted by the true answer."""
-
-    X: np.ndarray
-    classes: np.ndarray
-    must_link: np.ndarray = np.empty((0, 2), int)
-    cannot_link: np.ndarray = np.empty((0, 2), int)
-
-    @property
-    def k(self) -> int:
-        return int(self.classes.max()) + 1
-
-
-def with_pairs(X: np.ndarray, classes: np.ndarray, n_pairs: int) -> Task:
-    rng = np.random.default_rng(1)
-    first = rng.integers(len(X), size=n_pairs)
-    pairs = np.stack([first, (first + rng.integers(1, len(X), n_pairs)) % len(X)], axis=1)
-    same = np.equal(*classes[pairs.T])
-    return Task(X, classes, pairs[same], pairs[~same])
-
-
-def blobs(n_items: int, k: int, n_pairs: int, spread: float) -> Task:
-    """Unit Gaussians in 128 dimensions, whose centres have deviation `spread` in each."""
-    rng = np.random.default_rng(0)
-    classes = rng.integers(k, size=n_items)
-    X = rng.standard_normal((n_items, 128), np.float32)
-    for label, centre in enumerate(rng.normal(0, spread, (k, 128))):
-        X[classes == label] += centre
-    return with_pairs(X, classes, n_pairs)
-
-
-def table(source: Path, n_items: int | None, n_pairs: int) -> Task:
-    """A random sample of a labelled table's rows."""
-    from ccjax import data
-
-    collection = data.load(source)
-    rows = np.random.default_rng(0).permutation(len(collection))[:n_items]
-    classes = np.unique(collection.classes[rows], return_inverse=True)[1]
-    return with_pairs(collection.features[rows].astype(np.float32), classes, n_pairs)
 
 
 def fitted(estimator: str, task: Task, **settings: Any) -> Any:
@@ -108,9 +68,7 @@ def rows(data: Path, shrink: int) -> dict[str, Row]:
     """Every comparison, by name, with 1 / `shrink` of the items and pairs."""
     n, n_pairs = 10_000 // shrink, 1000 // shrink
     imports = tuple(f"ccjax.estimators.{name}" for name in ("kmeans", "kmedoids", "spectral"))
-    kmeans, kmedoids, cosc = (
-        partial(labels, name) for name in ("ConstrainedKMeans", "ConstrainedKMedoids", "COSC")
-    )
+    kmeans, cosc = partial(labels, "ConstrainedKMeans"), partial(labels, "COSC")
     overlapping = partial(blobs, n, 10, n_pairs, spread=0.3)
     found = {
         "k-means, one start": Row(
@@ -137,11 +95,4 @@ def rows(data: Path, shrink: int) -> dict[str, Row]:
             {"ccjax": medoids, "FasterPAM": faster_pam},
             summed_distance,
         )
-        found["k-medoids, pairs"] = Row(
-            partial(table, letter, n, n_pairs), {"ccjax": kmedoids}, agreement
-        )
-    for name, contender in {"k-means": kmeans, "k-medoids": kmedoids}.items():
-        for size in (10 * n, 100 * n):
-            task = partial(blobs, size, 100, size, spread=1)
-            found[f"scale, {name}, {size:,}"] = Row(task, {"ccjax": contender}, agreement)
     return {name: row._replace(imports=imports) for name, row in found.items()}

@@ -1,6 +1,5 @@
-"""Times contenders on a task, each in a fresh process, and prints a Markdown table."""
+"""Times contenders in turns on one task, in a fresh process, and prints a Markdown table."""
 
-import collections
 import importlib
 import multiprocessing
 import os
@@ -12,12 +11,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-# Warm runs are repeated until they have taken this long together.
-_SECONDS = 2.0
-_MOST_REPEATS = 9
-# A first run this long is not repeated: it stands for the warm time too.
+Clock = Callable[[], float]
+
+# Warm turns are repeated until they have taken this long together.
+_SECONDS = 4.0
+# A first call this long is not repeated: it stands for the warm time too.
 _LONGEST_REPEATED = 20.0
-_LEAST_AVERAGED = 5
+_PAUSE = 0.1  # For the idle threads of the contender before to stop spinning.
 
 
 class Row(NamedTuple):
@@ -27,64 +27,79 @@ class Row(NamedTuple):
       task: makes the input, off the clock.
       contenders: functions of the task, by name. Ratios are to the first.
       quality: describes a contender's result, given the task and that result.
-      imports: modules that are loaded off the clock, so that cold time is compilation and work.
+      imports: modules that are loaded off the clock, so that a first call is compilation and work.
+      repeats: the most warm calls of each contender.
     """
 
     task: Callable[[], Any]
     contenders: Mapping[str, Callable[[Any], Any]]
     quality: Callable[[Any, Any], str]
     imports: tuple[str, ...] = ()
+    repeats: int = 9
 
 
 class Timing(NamedTuple):
-    """Seconds of the first run and the median later one, and the process's peak gigabytes."""
+    """Seconds of the first call and the median later one."""
 
-    cold: float
+    first: float
     warm: float
-    memory: float
     quality: str
 
 
-def report(rows: Mapping[str, Row]) -> None:
-    """Prints a line per contender. Rows of several data sets also get their geometric mean."""
-    if not rows:
-        return
-    print("\n| Work | Contender | Cold, s | Warm, s | Warm, to the first | Peak GB | Quality |")
-    print("|---|---|---|---|---|---|---|")
-    ratios = collections.defaultdict(list)
-    for work, row in rows.items():
-        timings = {name: _in_fresh_process(row, name) for name in row.contenders}
-        first = next(iter(timings.values()))
-        for name, (cold, warm, memory, quality) in timings.items():
-            figures = f"{cold:.3g} | {warm:.3g} | {warm / first.warm:,.2f} | {memory:.2f}"
-            print(f"| {work} | {name} | {figures} | {quality} |", flush=True)
-            ratios[name].append(warm / first.warm)
-    for name, values in ratios.items():
-        if name != "ccjax" and len(values) >= _LEAST_AVERAGED:
-            print(f"| Geometric mean | {name} | | | {statistics.geometric_mean(values):.2f} | | |")
+def processor_time() -> float:
+    """That of this process and its ended children, which others on the same core do not add to."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def _in_fresh_process(row: Row, contender: str) -> Timing:
+def report(
+    rows: Mapping[str, Row], clock: Clock = time.perf_counter, is_series: bool = False
+) -> None:
+    """Prints a line per contender. The rows of a series share a process, and get a summary."""
+    print("| Work | Contender | First, s | Warm, s | Ratio | Quality |")
+    print("|---|---|---|---|---|---|")
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, row, contender).result()
+    spawn, ratios = multiprocessing.get_context("spawn"), []
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=None if is_series else 1) as pool:
+        for work, row in rows.items():
+            timings = pool.submit(_measure, row, clock).result()
+            base = next(iter(timings.values())).warm
+            for at, (name, (first, warm, quality)) in enumerate(timings.items()):
+                ratio = f"{warm / base:,.2f}" if at else ""
+                cells = ["" if at else work, name, f"{first:.3g}", f"{warm:.3g}", ratio, quality]
+                print(f"| {' | '.join(cells)} |", flush=True)
+            ratios.append(warm / base)
+    if is_series:
+        print(f"| Geometric mean | | | | {statistics.geometric_mean(ratios):.2f} | |")
+        print(f"| Least | | | | {min(ratios):.2f} | |")
 
 
-def _measure(row: Row, contender: str) -> Timing:
-    task = row.task()
+def peak_memory() -> str:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.1f} GB"
+
+
+def no_quality(task: Any, result: Any) -> str:
+    return ""
+
+
+def _measure(row: Row, clock: Clock) -> dict[str, Timing]:
+    task, results = row.task(), {}
     for module in row.imports:
         importlib.import_module(module)
 
-    def run() -> tuple[float, Any]:
-        start = time.perf_counter()
-        result = row.contenders[contender](task)
-        return time.perf_counter() - start, result
+    def run(name: str) -> float:
+        time.sleep(_PAUSE)
+        start = clock()
+        results[name] = row.contenders[name](task)
+        return clock() - start
 
-    cold, result = run()
-    warm: list[float] = []
-    while cold < _LONGEST_REPEATED and sum(warm) < _SECONDS and len(warm) < _MOST_REPEATS:
-        warm.append(run()[0])
-    unit = 1 if sys.platform == "darwin" else 1024
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    memory = max(usage.ru_maxrss for usage in usages) * unit / 1e9
-    return Timing(cold, statistics.median(warm or [cold]), memory, row.quality(task, result))
+    first = {name: run(name) for name in row.contenders}
+    warm: dict[str, list[float]] = {name: [] for name in first if first[name] < _LONGEST_REPEATED}
+    for _ in range(row.repeats):
+        for name, seconds in warm.items():
+            seconds.append(run(name))
+        if sum(map(sum, warm.values())) > _SECONDS:
+            break
+    medians = {name: statistics.median(warm.get(name) or [first[name]]) for name in first}
+    return {n: Timing(first[n], medians[n], row.quality(task, results[n])) for n in first}

@@ -16,7 +16,7 @@ from experiments import (
     runner,
     thesis,
 )
-from experiments.speed import estimators, loop, timing
+from experiments.speed import answers, estimators, races, tasks, timing
 from tests.encoders.tiny import tinted_clips, write_encoder
 
 
@@ -89,9 +89,9 @@ def test_questions_to_reach_a_score_are_read_between_the_points():
 
 
 def test_a_race_ends_once_the_goal_is_reached():
-    task = estimators.blobs(200, 3, 0, spread=0.2)
-    outcome = loop.catch_up(loop.Race(task, goal=0.6))
-    assert 0 < outcome.n_questions < loop.BUDGET
+    task = tasks.blobs(200, 3, 0, spread=0.2)
+    outcome = races.catch_up(races.Race(task, goal=0.6))
+    assert 0 < outcome.n_questions < races.BUDGET
     assert adjusted_rand_score(task.classes, outcome.labels) >= 0.6
 
 
@@ -99,7 +99,15 @@ def test_speed_rows_run_in_fresh_processes(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")  # So that it is restored.
     row = estimators.rows(tmp_path, shrink=50)["k-means, one start"]
     timing.report({"blobs": row._replace(contenders={"ccjax": row.contenders["ccjax"]})})
-    assert re.search(r"\| blobs \| ccjax \|.* \| 1.00 \| .*, 0 broken", capsys.readouterr().out)
+    assert re.search(r"\| blobs \| ccjax \|.*, 0 broken", capsys.readouterr().out)
+
+
+def test_the_timed_sessions_have_four_items_in_five_known(tmp_path):
+    task = tasks.blobs(200, 3, 0, spread=1)
+    np.savez(tmp_path / "items.npz", X=task.X, y=task.classes)
+    _, sessions = answers.with_known(tmp_path / "items.npz", 200)
+    counts = [np.sum(session.overview().confirmed) for session in sessions.values()]
+    assert counts == [0, 160, 160]
 
 
 def test_only_the_first_classes_by_name_are_kept():
