@@ -12,6 +12,7 @@ from ccjax.base.errors import InputError
 SELECTORS = {
     "default": "ccjax.query.default:most_useful",
     "nearest_furthest": "ccjax.query.nearest_furthest:nearest_furthest",
+    "medoids_first": "ccjax.query.nearest_furthest:medoids_first",
     "random": "ccjax.query.random:random_pairs",
     "clk": "ccjax.query.clk:within_clk_limit",
     "informative": "ccjax.query.informative:informative",

@@ -11,10 +11,12 @@ from sklearn.metrics.cluster import contingency_matrix
 
 import ccjax
 import ccjax.config
-from ccjax import data, metrics
+from ccjax import data, methods, metrics
 from ccjax.bench.oracle import Oracle
+from ccjax.cluster.kmedoids import kmedoids
+from ccjax.constraints import contract
 from ccjax.learn import FineTuner
-from ccjax.state import Clusterer
+from ccjax.state import Clusterer, Clustering, State
 from experiments.runner import Run, as_run
 
 
@@ -80,6 +82,21 @@ def scores(classes: np.ndarray, loop: ccjax.ActiveClusterer) -> dict[str, float]
     }
 
 
+def started(clusterer: str, classes: np.ndarray) -> Clusterer:
+    """A k-medoids whose first medoids are each class's first item."""
+    later = methods.find(clusterer, methods.CLUSTERERS, "clusterer")
+    start = np.unique(classes, return_index=True)[1]
+
+    def cluster(state: State) -> Clustering:
+        if state.previous is not None:
+            return later(state)
+        links = contract(len(classes))
+        fit = kmedoids(state.points, links, len(start), state.rng, start=start, swaps=False)
+        return Clustering(fit.labels, fit.medoids)
+
+    return cluster
+
+
 class Expert:
     """Answers about pairs from the true classes, wrongly with probability `error_rate`."""
 
@@ -96,6 +113,8 @@ class Trial:
 
     Attributes:
       learns: whether the features learn as `config.learn` says.
+      start_from_classes: whether k-medoids starts from a random item of each true class, which
+        no user could give it.
       measure: further measures of the loop, taken at each checkpoint.
     """
 
@@ -106,6 +125,7 @@ class Trial:
     clusterer: str | Clusterer = "kmedoids_alternate"
     cycle: int | None = 20
     learns: bool = False
+    start_from_classes: bool = False
     expert: Callable[..., Expert] = Expert
     measure: Callable[[ccjax.ActiveClusterer], dict[str, float]] = lambda loop: {}
 
@@ -123,7 +143,9 @@ class Trial:
             len(np.unique(classes)),
             seed,
             selector=self.selector,
-            clusterer=self.clusterer,
+            clusterer=started(self.clusterer, classes)
+            if self.start_from_classes
+            else self.clusterer,
             learner=tuner if self.learns else None,
             cycle=self.cycle,
         )

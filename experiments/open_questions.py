@@ -86,14 +86,10 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     bench.run("at once, learning", replace(at_once, config=longer, learns=True))
     for name in ("chosen", "informative"):
         bench.run(f"{name}, naming the cluster", replace(selectors[name], expert=Namer))
-    bench.run("default method", chosen.default_method())
-    bench.run("default, wrong answers", replace(chosen.default_method(), expert=fallible))
 
     figure, axes = runner.panels(2, 3)
     curves = {
-        f"{config.error_rate:.0%} wrong answers": [
-            f"{name}, wrong answers" for name in (*selectors, "default")
-        ],
+        f"{config.error_rate:.0%} wrong answers": [f"{name}, wrong answers" for name in selectors],
         "At once or in cycles": ["chosen", "at once", "chosen, learning", "at once, learning"],
         "Naming the cluster": [
             f"{name}{kind}"
@@ -103,7 +99,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
         "Selectors": list(selectors),
     }
     for panel, (title, names) in zip(axes, curves.items(), strict=False):
-        bench.plot(panel, title, [*names, "default method"], "purity")
+        bench.plot(panel, title, names, "purity")
     for panel, measure in zip(axes[-2:], ("informativeness", "overlap"), strict=True):
         bench.plot(panel, f"{measure.capitalize()} of the answers", selectors, measure)
     bench.finish(figure)

@@ -20,7 +20,7 @@ def get_config(quick: bool) -> ConfigDict:
     config = cycles.base_config(quick)
     config.n_seeds = 1 if quick else 10
     config.n_cycles = 2 if quick else 20
-    config.cycle_sizes = (6, 12) if quick else (20, 40)
+    config.cycle_sizes = (6,) if quick else (20, 40)
     return config
 
 
@@ -29,44 +29,46 @@ def restarted(state: State) -> Clustering:
     return alternating_kmedoids(replace(state, fit=None))
 
 
+# Ways to read the thesis's loop, as changes to `cycles.Trial`.
+READINGS = {
+    "chosen": {},
+    "random": {"selector": "random"},
+    "CLK limit": {"selector": "clk"},
+    "restarted": {"clusterer": restarted},
+    "medoid pairs": {"selector": "medoids_first"},
+    "swaps": {"clusterer": "kmedoids"},
+    "medoid pairs and swaps": {"selector": "medoids_first", "clusterer": "kmedoids"},
+    "start from true classes": {"start_from_classes": True},
+}
+PUBLISHED = {400: 0.88, 800: 0.96}
+
+
 def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     collection = cycles.collection_of(config)
-    small, large = config.cycle_sizes
-    for size in (small, large):
-        checkpoints = range(0, config.n_cycles * size + 1, size)
-        chosen = cycles.Trial(collection, config, checkpoints, cycle=size)
-        bench.run(f"random, {size} a cycle", replace(chosen, selector="random"))
-        bench.run(f"chosen, {size} a cycle", chosen)
-        bench.run(f"CLK limit, {size} a cycle", replace(chosen, selector="clk"))
-        bench.run(f"learning, {size} a cycle", replace(chosen, learns=True))
-    variations = {
-        "learning, CLK limit": replace(chosen, selector="clk", learns=True),
-        "chosen, restarted": replace(chosen, clusterer=restarted),
-        "chosen, with swaps": replace(chosen, clusterer="kmedoids"),
-    }
-    for name, trial in variations.items():
-        bench.run(name, trial)
-    bench.run("default method", chosen.default_method())
-
-    def names(kinds: list[str], *sizes: int) -> list[str]:
-        return [f"{kind}, {size} a cycle" for size in sizes for kind in kinds]
-
-    figure, axes = runner.panels(2, 4)
-    curves = {
-        "4.3": names(["chosen", "random", "CLK limit"], small),
-        "4.4": names(["chosen", "random", "CLK limit"], large),
-        "4.7": names(["chosen", "learning"], small),
-        "4.8": names(["chosen", "learning"], large),
-        "4.10": names(["chosen", "learning"], small, large),
-        "4.8 varied": [*names(["chosen", "learning"], large), *variations],
-    }
-    for panel, (number, conditions) in zip(axes, curves.items(), strict=False):
-        bench.plot(panel, f"Figure {number}", [*conditions, "default method"], "purity")
-    for panel in (axes[0], axes[2]):
-        panel.set_xlim(0, config.n_cycles * small)
-    for panel, key in zip(axes[-2:], ("before", "after"), strict=True):
-        title = f"Figure 4.9: t-SNE {key} learning"
-        bench.scatter(panel, title, f"learning, {large} a cycle", key, tsne)
+    figure, axes = runner.panels(2, len(config.cycle_sizes) + 1)
+    rows = axes[: len(axes) // 2], axes[len(axes) // 2 :]
+    for row, mode in zip(rows, ("frozen", "learning"), strict=True):
+        for panel, size in zip(row, config.cycle_sizes, strict=False):
+            budget, title = config.n_cycles * size, f"{mode}, {size} a cycle"
+            trial = cycles.Trial(
+                collection, config, range(0, budget + 1, size), cycle=size, learns=mode != "frozen"
+            )
+            for name, changes in READINGS.items():
+                bench.run(f"{name}, {title}", replace(trial, **changes))
+            bench.plot(
+                panel, title.capitalize(), [f"{name}, {title}" for name in READINGS], "purity"
+            )
+            if budget in PUBLISHED:
+                panel.plot(budget, PUBLISHED[budget], "k*", label="published without learning")
+            if legend := panel.get_legend():
+                legend.remove()
+    handles, labels = max((a.get_legend_handles_labels() for a in axes), key=lambda h: len(h[0]))
+    labels = [label.split(", ")[0] for label in labels]
+    figure.legend(handles, labels, loc="outside upper center", ncols=5, frameon=False)
+    learned = [name for name, runs in bench.results.items() if "after" in runs[0]]
+    best = max(learned, key=lambda name: bench.results[name][0]["purity"][-1], default="")
+    for row, key in zip(rows, ("before", "after"), strict=True):
+        bench.scatter(row[-1], f"t-SNE {key} learning", best, key, tsne)
     bench.finish(figure)
 
 

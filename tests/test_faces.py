@@ -59,3 +59,8 @@ def test_a_mixed_frame_is_read_like_a_table(has_texts):
         np.testing.assert_allclose(loop.state.features, view.features[view.rows], atol=1e-4)
     new = mixed.iloc[5:25, ::-1].drop(columns="label")
     np.testing.assert_array_equal(loop.predict(new)[0], loop.predict(loop.state.features[5:25])[0])
+
+
+@pytest.mark.parametrize("column", [pd.date_range("2020", periods=120), pd.Categorical(1000 * Y)])
+def test_dates_and_coded_categories_do_not_drown_the_numbers(column):
+    assert abs(ActiveClusterer(FRAME.assign(d=column), 3).state.features).max() < 5

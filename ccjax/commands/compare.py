@@ -1,10 +1,13 @@
 """`ccjax compare`: several methods on several labelled data sets."""
 
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from ccjax.bench.comparison import FIGURE, RESULTS, compare
+from ccjax.config import method_of
+from ccjax.methods import own
 
 
 def run(
@@ -18,10 +21,13 @@ def run(
     junk: str | None,
 ) -> None:
     """Writes the curves and their figure to `out`, and prints where the curves end."""
-    names = [config.method] if methods is None else methods.split(",")
+    chosen: Any = [name.strip() for name in (methods or "").split(",") if name.strip()]
+    if methods is None:
+        method = method_of(config)
+        chosen = {config.method: method._replace(selector=own(method.selector))}
     results = compare(
         sources,
-        [name.strip() for name in names if name.strip()],
+        chosen,
         seeds=3 if seeds is None else seeds,
         error_rate=error_rate or 0.0,
         known_count=not no_count,

@@ -43,11 +43,13 @@ def read(X: Any) -> tuple[np.ndarray, Columns]:
     """Numbers are taken as they are. A DataFrame with anything else is read like a table file."""
     if not _is_frame(X):
         return as_features(X), Columns()
-    try:
-        return as_features(X), Columns(tuple(X.columns))
-    except InputError:
-        if all(dtype.kind in "biufc" for dtype in X.dtypes):
-            raise
+    # Dates and coded categories would pass for numbers.
+    if not any(dtype.kind in "mM" or dtype.name == "category" for dtype in X.dtypes):
+        try:
+            return as_features(X), Columns(tuple(X.columns))
+        except InputError:
+            if all(dtype.kind in "biufc" for dtype in X.dtypes):
+                raise
     return _read_table(X, Columns())
 
 

@@ -86,7 +86,17 @@ def _problem(state: State) -> tuple[np.ndarray, Links, int]:
 def _kmedoids(state: State, swaps: bool) -> Clustering:
     _, links, k = _problem(state)
     start = None if state.previous is None else state.previous.medoids
-    start = start if start is not None and len(start) == k else None
+    start = _distinct(start, links, state) if start is not None and len(start) == k else None
     with points_of(state.features) as (points, _, _):
         fit = kmedoids(points, links, k, state.rng, start=start, swaps=swaps)
     return Clustering(fit.labels, fit.medoids)
+
+
+def _distinct(medoids: np.ndarray, links: Links, state: State) -> np.ndarray:
+    """The thesis wants no two medoids must-linked. Of two, one gives way to a refused item."""
+    medoids, groups = medoids.copy(), links.group_of
+    for at in range(len(medoids)):
+        if groups[medoids[at]] in groups[medoids[:at]]:
+            order = state.rng.permutation(np.flatnonzero(~np.isin(groups, groups[medoids])))
+            medoids[at] = order[np.isin(groups[order], links.apart).argmax()]
+    return medoids

@@ -3,8 +3,19 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from ccjax.state import State
+
+
+def medoids_first(state: State) -> Iterator[tuple[int, int]]:
+    """Each medoid against its nearest other, to find two of one class, and then as the thesis."""
+    if (medoids := state.refitted.clustering.medoids) is not None and len(medoids) > 1:
+        distances = squareform(pdist(state.points[medoids]))
+        np.fill_diagonal(distances, np.inf)
+        for at in np.argsort(distances.min(axis=1), kind="stable"):
+            yield int(medoids[at]), int(medoids[distances[at].argmin()])
+    yield from nearest_furthest(state)
 
 
 def nearest_furthest(state: State) -> Iterator[tuple[int, int]]:

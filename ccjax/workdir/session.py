@@ -214,14 +214,7 @@ class Session:
         *,
         certain: bool = False,
     ) -> None:
-        """Adds what was known beforehand as one step, leaving out what was added before.
-
-        Args:
-          pairs: `(i, j, same)` answers.
-          labels: `{item: label}`, or a label per item with -1 or None for unknown. They are
-            certain, and name their clusters.
-          certain: Whether the pairs are certain too.
-        """
+        """Saves what was known beforehand as one step. See `ActiveClusterer.add_known`."""
         knowledge = known.checked(len(self.collection), pairs, labels, certain)
         self._work.bring_in(sorted(knowledge.items))
         with self.lock:

@@ -21,3 +21,18 @@ def test_random_pairs_are_never_already_known():
     X, y = make_blobs(25, 4, centers=2, cluster_std=5, random_state=0)
     loop = ActiveClusterer(X, 2, selector="random").run(lambda i, j: y[i] == y[j], 100)
     assert len(loop.answers) == 24
+
+
+def test_two_medoids_of_one_class_are_found_out_and_one_gives_way():
+    X, y = make_blobs([30, 10, 10], centers=[[0, 0], [30, 0], [30, 10]], random_state=0)
+    n_missing = 0
+    for seed in range(8):
+        loop = ActiveClusterer(
+            X, 3, seed, selector="medoids_first", clusterer="kmedoids_alternate", cycle=8
+        )
+        medoids = loop.state.clustering.medoids
+        assert {*loop.ask()} <= {*medoids}
+        n_missing += len({*y[medoids]}) < 3
+        loop.run(lambda i, j: y[i] == y[j], 24)
+        assert len({*y[loop.state.clustering.medoids]}) == 3
+    assert n_missing
