@@ -62,7 +62,7 @@ def test_the_program_keeps_compiled_kernels(tmp_path):
     ("arguments", "message"),
     [
         (["--config", DEFAULT, "--config.budgt=3"], "Did you mean --config.budget?"),
-        (["--config", DEFAULT, "--budget=3"], "Did you mean --config.budget?"),
+        (["--config", DEFAULT, "--cycle=3"], "Did you mean --config.cycle?"),
         (["--config", str(CONFIGS / "quickstar.py")], "quickstart.py?"),
         (["--config", DEFAULT], "--config.data.source"),
         (["--config", DEFAULT, "--config.budget=many"], "budget must be a whole number"),

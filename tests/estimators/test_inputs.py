@@ -121,3 +121,13 @@ def test_the_features_guide_the_search_through_dense_cannot_links(estimator):
     apart = true_pairs(classes, 6000, 0)["cannot_link"][:4500]
     model = made(estimator, 5).fit(data, cannot_link=apart)
     assert adjusted_rand_score(classes, model.labels_) == 1
+
+
+def test_a_cut_that_cannot_be_repaired_gives_way_to_the_labels_that_were_found(monkeypatch):
+    def give_up(*_):
+        raise ccjax.SearchGaveUp
+
+    monkeypatch.setattr("ccjax.estimators.spectral.cosc", give_up)
+    data, classes = make_blobs(600, centers=10 * np.eye(5), random_state=0)
+    apart = true_pairs(classes, 6000, 0)["cannot_link"][:4500]
+    assert not ccjax.COSC(5).fit(data, cannot_link=apart).broken_constraints_
