@@ -5,6 +5,7 @@ from scipy import sparse
 
 # At a gain of 1 a side spreads as far as heat would, and at the last each vertex has chosen.
 _GAINS = np.geomspace(1, 30, 60).tolist()
+_FIRM_GAIN = 5  # From here on, it ends once no vertex wants to change sides.
 
 
 def anneal(
@@ -37,7 +38,10 @@ def anneal(
             # The cut's present value is the price of imbalance.
             variance = max(volumes.sum() * np.mean(z**2) - (weight @ z) ** 2, 1e-30)
             price = np.clip((strength @ z**2 - z @ pull) / variance, 0, 1)
-            z = (z + np.tanh(gain * (pull - price * (weight @ z) * weight) / strength)) / 2
+            wanted = np.tanh(gain * (pull - price * (weight @ z) * weight) / strength)
+            if gain > _FIRM_GAIN and (wanted * z >= 0).all():
+                break
+            z = (z + wanted) / 2
         return spread @ np.where(z > 0, 1, -1) > 0
 
     return np.array([settle(leaning) for leaning in leanings])

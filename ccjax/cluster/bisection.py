@@ -99,13 +99,12 @@ def bisect(
     found: list[Split] = []
     if is_large and are_disjoint:
         spectral = [Levels(cut, start).best(0).side for start in starts[: 1 + bool(len(apart))]]
-        found = annealed(2.0 * np.array(spectral) - 1)
-        witnesses = annealed(0.1 * rng.normal(size=(1, len(volumes))))
+        noise = 0.1 * rng.normal(size=len(volumes))
+        found = annealed(np.vstack([2.0 * np.array(spectral) - 1, noise]))
+        values = [split.value for split in found]
         # Where even noise leads to the spectral starts' cut, a descent has no other to find.
-        if found and witnesses:
-            best, values = _best(found + witnesses, 0), [each.value for each in found + witnesses]
-            if max(values) <= (1 + _TOLERANCE) * best.value:
-                return best
+        if len(found) > len(spectral) and max(values) <= (1 + _TOLERANCE) * min(values):
+            return _best(found, 0)
 
     penalties = _PENALTIES[:: 2 if is_large else 1] * (len(apart) > tolerated)
     descent = _Descent(cut, starts)
