@@ -92,6 +92,8 @@ class Layers(nn.Module):
     ) -> jax.Array:
         """Multi-head attention of (b, q, c) queries to (b, t, c) keys and values."""
         heads, dtype = self.shape.heads, self.shape.factor_type
+        # The softmax ignores what keys have in common, and rounding that would cost the most.
+        key -= jax.lax.stop_gradient(key.mean(axis=1, keepdims=True))
         # With a second axis of batches, XLA's CPU products would fall back to float32.
         query, key, value = (
             precision.factor(rearrange(x, "b t (h c) -> (b h) t c", h=heads), dtype)
