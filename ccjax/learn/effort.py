@@ -3,7 +3,7 @@
 from typing import Any
 
 from ccjax.base import devices
-from ccjax.encoders import Embedder
+from ccjax.encoders import Embedder, resnet
 from ccjax.encoders.texts import TextEmbedder
 
 _MOST_ACTIVATION_BYTES = 2 * 10**9
@@ -24,9 +24,11 @@ def choose_depth(wanted: str, embedder: Any) -> str:
     if wanted != "auto":
         return wanted
     n_frames = embedder.frames.shape[0] * embedder.frames.shape[1]
-    if not devices.is_cpu() and n_frames <= _MOST_FRAMES_EMBEDDED_AGAIN:
-        return "full"
     network = embedder.encoder.network
+    # DINOv2 gained nothing from it, at forty times the cost of training its last block.
+    gains_from_full = isinstance(network.trunk, resnet.Trunk)
+    if gains_from_full and not devices.is_cpu() and n_frames <= _MOST_FRAMES_EMBEDDED_AGAIN:
+        return "full"
     quick = (network.top.trains_quickly and not network.sees_motion) or not devices.is_cpu()
     return "last" if quick and embedder.activation_bytes <= _MOST_ACTIVATION_BYTES else "stages"
 

@@ -127,6 +127,7 @@ def test_auto_learns_only_where_it_is_cheap(tmp_path, monkeypatch):
 
     monkeypatch.setattr(devices, "is_cpu", lambda: False)
     assert depth(tinted_clips()) == "full" and effort.choose_steps(100, 32) > on_cpu[0]
+    assert depth(tinted_clips(), dinov2_tensors(width=16)) == "last"
     monkeypatch.setattr(effort, "_MOST_FRAMES_EMBEDDED_AGAIN", 10)
     assert depth(tinted_clips()) == "last"
     monkeypatch.setattr(effort, "_MOST_ACTIVATION_BYTES", 1000)
