@@ -41,20 +41,17 @@ class _Layers(nn.Module):
             return variables
         kernels = {name: layer.get("kernel") for name, layer in variables["params"].items()}
         transformed = {
-            name: convolution.transform(kernel, self.type_of(name, True))
+            name: convolution.transform(kernel, self.type_of(name))
             for name, kernel in kernels.items()
             if kernel is not None and len(kernel) == 3
         }
         return variables | {"winograd": transformed}
 
     @nn.nowrap
-    def type_of(self, name: str, is_winograd: bool) -> Any:
-        """Early layers take small differences of large values, which rounding would drown.
-
-        In the second stage, only a basic block's strided convolutions bear it.
-        """
+    def type_of(self, name: str) -> Any:
+        """Early layers take small differences of large values, which rounding would drown."""
         is_basic = len(self.stages[0][0]) == 2
-        exact = "layer1." if is_basic and not is_winograd else ("layer1.", "layer2.")
+        exact = ("layer1.", "layer2.0.conv2" if is_basic else "layer2.")
         return jnp.float32 if name.startswith(exact) else self.factor_type
 
     def conv(self, x: jax.Array, name: str, width: int, size: int, stride: int) -> jax.Array:
@@ -64,10 +61,10 @@ class _Layers(nn.Module):
             return conv(x)
         kernel: jax.Array = conv.get_variable("params", "kernel")
         if (size, stride) != (3, 1):
-            return convolution.direct(x, kernel, stride, self.type_of(name, False))
+            return convolution.direct(x, kernel, stride, self.type_of(name))
         if self.has_variable("winograd", name):
             return convolution.winograd(x, self.get_variable("winograd", name))
-        return convolution.winograd(x, convolution.transform(kernel, self.type_of(name, True)))
+        return convolution.winograd(x, convolution.transform(kernel, self.type_of(name)))
 
     def norm(self, x: jax.Array, name: str) -> jax.Array:
         # Also in training: statistics of small batches of hard items spoil the pretrained features.
