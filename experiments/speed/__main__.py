@@ -8,6 +8,7 @@ left out. To add a comparison, add a `Row` to one of the modules here.
 
 import argparse
 import re
+import statistics
 import time
 from pathlib import Path
 
@@ -17,6 +18,7 @@ SECTIONS = {
     module.__name__.rpartition(".")[2]: module
     for module in (encoders, estimators, answers, races, commands, scale)
 }
+SLOW_TO_START = ("encoders", "answers", "races")  # So their rows share a process.
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -34,5 +36,10 @@ if __name__ == "__main__":
         rows = SECTIONS[section].rows(options.data.absolute(), 20 if options.quick else 1)
         if rows := {name: row for name, row in rows.items() if re.search(options.only, name)}:
             print(f"\n## {section.capitalize()}\n")
-            timing.report(rows, clock, is_series=SECTIONS[section] is races)
+            ratios = timing.report(rows, clock, share_process=section in SLOW_TO_START)
+            if section == "races":
+                mean = statistics.geometric_mean(ratios)
+                print(
+                    f"\nThe ratios' geometric mean is {mean:.2f}, and the least {min(ratios):.2f}."
+                )
             print(f"\nThis section took {time.perf_counter() - start:.0f} s.")

@@ -68,10 +68,10 @@ def rows(data: Path, shrink: int) -> dict[str, Row]:
         return Row(partial(prepared, 200, *before), contenders, no_quality, repeats=1)
 
     both = {"pandas and KMeans": partial(python, ["-c", _SCRIPT]), "ccjax": partial(run, _CLUSTER)}
+    size = 20_000 // shrink
     return {
-        f"cluster, {size:,} rows": Row(partial(prepared, size), both, no_quality)
-        for size in (200, 20_000 // shrink)
-    } | {
+        "cluster, 200 rows": Row(partial(prepared, 200), both, no_quality),
+        f"cluster, {size:,} rows": Row(partial(prepared, size), both, no_quality, repeats=0),
         "label, ten answers": alone(_LABEL),
         "export": alone("export work --out {fresh}", _LABEL.format(fresh="work")),
     }

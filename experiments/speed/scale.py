@@ -1,5 +1,6 @@
-"""Time and memory up to a million items. Each is run once, so compilation is included."""
+"""Time and memory at a million items. Each is run once, so compilation is included."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,15 +23,13 @@ def memory_and_agreement(task: Task, found: np.ndarray) -> str:
 
 
 def rows(data: Path, shrink: int) -> dict[str, Row]:
-    """Every method at two sizes, with 1 / `shrink` of the items."""
-    methods = {name: partial(labels, name) for name in ("ConstrainedKMeans", "ConstrainedKMedoids")}
+    """Every method, with 1 / `shrink` of the items. The estimators get a pair for each."""
+    size, estimators = 1_000_000 // shrink, ("ConstrainedKMeans", "ConstrainedKMedoids")
+
+    def row(method: Callable[[Task], np.ndarray], n_pairs: int) -> Row:
+        task = partial(blobs, size, 100, n_pairs, spread=1)
+        return Row(task, {"ccjax": method}, memory_and_agreement, repeats=0)
+
     return {
-        f"{name}, {size:,}": Row(
-            partial(blobs, size, 100, size if name in methods else 0, spread=1),
-            {"ccjax": method},
-            memory_and_agreement,
-            repeats=0,
-        )
-        for name, method in (methods | {"ActiveClusterer, 100 questions": ask}).items()
-        for size in (100_000 // shrink, 1_000_000 // shrink)
-    }
+        f"{size:,} items and pairs, {name}": row(partial(labels, name), size) for name in estimators
+    } | {f"{size:,} items, 100 questions": row(ask, 0)}

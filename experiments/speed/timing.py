@@ -53,14 +53,14 @@ def processor_time() -> float:
 
 
 def report(
-    rows: Mapping[str, Row], clock: Clock = time.perf_counter, is_series: bool = False
-) -> None:
-    """Prints a line per contender. The rows of a series share a process, and get a summary."""
+    rows: Mapping[str, Row], clock: Clock = time.perf_counter, share_process: bool = False
+) -> list[float]:
+    """Prints a line per contender, and returns each row's last ratio."""
     print("| Work | Contender | First, s | Warm, s | Ratio | Quality |")
     print("|---|---|---|---|---|---|")
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     spawn, ratios = multiprocessing.get_context("spawn"), []
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=None if is_series else 1) as pool:
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=None if share_process else 1) as pool:
         for work, row in rows.items():
             timings = pool.submit(_measure, row, clock).result()
             base = next(iter(timings.values())).warm
@@ -69,9 +69,7 @@ def report(
                 cells = ["" if at else work, name, f"{first:.3g}", f"{warm:.3g}", ratio, quality]
                 print(f"| {' | '.join(cells)} |", flush=True)
             ratios.append(warm / base)
-    if is_series:
-        print(f"| Geometric mean | | | | {statistics.geometric_mean(ratios):.2f} | |")
-        print(f"| Least | | | | {min(ratios):.2f} | |")
+    return ratios
 
 
 def peak_memory() -> str:
