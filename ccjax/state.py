@@ -155,6 +155,19 @@ class State:
     def n_answers(self) -> int:
         return len(self.answers)
 
+    def has_compared(self, i: int, j: int) -> bool:
+        """Whether an answer, even an unsure one, is about these items or copies of them."""
+        low, high = sorted(self.problem.original[[i, j]].tolist())
+        code = low * len(self.features) + high
+        return bool(self._compared[self._compared.searchsorted(code)] == code)
+
+    @cached
+    def _compared(self) -> np.ndarray:
+        """A number for each such pair, ascending, and one above them all."""
+        a, b = self.problem.original[self.log.table.pairs.T].astype(np.int64)
+        count = len(self.features)
+        return np.sort(np.append(np.minimum(a, b) * count + np.maximum(a, b), count**2))
+
     @property
     def constraints(self) -> Constraints:
         """What follows from the standing answers."""

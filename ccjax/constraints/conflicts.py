@@ -32,13 +32,13 @@ class Resolver:
         self.constraints = Constraints(n_items, n_clusters)
         # The positions set aside after 0, 1, 2, ... answers, so that undo needs no search.
         self._aside: list[frozenset[int]] = [frozenset()]
+        self._doubted: list[int] = []
         self._first_conflict: float = math.inf
 
     @property
     def losers(self) -> list[int]:
         """The positions of the answers that are set aside."""
-        doubted = (at for at, answer in enumerate(self.answers) if answer.purpose == DOUBTED)
-        return sorted([*self._aside[-1], *doubted])
+        return sorted([*self._aside[-1], *self._doubted])
 
     def set_aside(self) -> list[Answer]:
         return [self.answers[position] for position in self.losers]
@@ -46,15 +46,22 @@ class Resolver:
     def for_answers(self, answers: Sequence[Answer]) -> "Resolver":
         """A resolver of other answers, which repeats no work on those that both begin with."""
         n_shared = sum(itertools.takewhile(bool, map(operator.eq, answers, self.answers)))
-        if n_shared == len(answers) == len(self.answers):
-            return self
+        if n_shared == len(self.answers):
+            return self.plus(answers[n_shared:])
         other = self.copy()
         other.truncate(n_shared)
-        for answer in answers[n_shared:]:
+        return other.plus(answers[n_shared:])
+
+    def plus(self, answers: Sequence[Answer]) -> "Resolver":
+        """A resolver of these answers too."""
+        other = self.copy() if answers else self
+        for answer in answers:
             other.append(answer)
         return other
 
     def append(self, answer: Answer) -> None:
+        if answer.purpose == DOUBTED:
+            self._doubted.append(len(self.answers))
         self.answers.append(answer)
         self._aside.append(self._aside[-1])
         if _may_stand(answer):
@@ -69,6 +76,7 @@ class Resolver:
         """Forgets all but the first `length` answers."""
         if length < len(self.answers):
             del self.answers[length:], self._aside[length + 1 :]
+            self._doubted = [position for position in self._doubted if position < length]
             if length <= self._first_conflict:
                 self._first_conflict = math.inf
             self.constraints, _ = self._admit(self._standing())
@@ -80,7 +88,7 @@ class Resolver:
     def copy(self) -> "Resolver":
         other = copy.copy(self)
         other.answers, other._aside = self.answers.copy(), self._aside.copy()
-        other.constraints = self.constraints.copy()
+        other.constraints, other._doubted = self.constraints.copy(), self._doubted.copy()
         return other
 
     def _standing(self) -> list[int]:

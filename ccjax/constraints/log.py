@@ -11,6 +11,7 @@ from ccjax.base.caching import cached
 from ccjax.constraints.answers import Answer
 from ccjax.constraints.closure import Constraints
 from ccjax.constraints.conflicts import Resolver
+from ccjax.constraints.table import Table, tabulate
 
 ABSENT = -1
 UNNUMBERED = -2
@@ -19,6 +20,8 @@ NO_KIND = "(no kind)"
 # The purposes of answers that nobody gave outright. They keep named kinds apart, and a group
 # together when an item has left it.
 NAMES_DIFFER, RELINK = "names differ", "relink"
+# What a log knows that only a step with names can change.
+_ABOUT_NAMES = "names", "labelled", "carriers", "labelled_items"
 
 
 class Entry(NamedTuple):
@@ -43,6 +46,20 @@ class Name(NamedTuple):
     item: int
     cluster: int
     name: str
+
+
+class Labelled(NamedTuple):
+    """The items that were themselves given a name.
+
+    Attributes:
+      named: With a kind, or as junk.
+      known: Those among them whose labels came from elsewhere. Unlike those asked, they are typical.
+      unsure: With an empty name.
+    """
+
+    named: np.ndarray
+    known: np.ndarray
+    unsure: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -160,6 +177,11 @@ class Log:
         return self.resolver.constraints
 
     @cached
+    def table(self) -> Table:
+        """The entries as columns."""
+        return tabulate(self.entries)
+
+    @cached
     def set_aside(self) -> list[Entry]:
         """The entries that lost a conflict."""
         return [self.entries[position] for position in self.resolver.losers]
@@ -188,7 +210,7 @@ class Log:
     def n_said(self) -> int:
         """How many answers are in force, counting a label as one."""
         n_labels = sum(step.origin == "label" for step in self.steps)
-        return n_labels + sum(entry.origin not in ("label", "name") for entry in self.entries)
+        return n_labels + int(np.sum(~np.isin(self.table.origins, ("label", "name"))))
 
     @cached
     def labelled(self) -> dict[int, str]:
@@ -196,6 +218,15 @@ class Log:
         direct = (step for step in self.steps if step.is_reply or step.origin in ("known", "junk"))
         given = {name.item for step in direct for name in step.names if name.name or step.is_reply}
         return {name.item: name.name for name in self.names if name.item in given}
+
+    @cached
+    def labelled_items(self) -> Labelled:
+        steps = (step for step in self.steps if step.origin == "known")
+        known = {name.item for step in steps for name in step.names}
+        items = np.fromiter(self.labelled, int)
+        has_name = np.fromiter(map(bool, self.labelled.values()), bool)
+        is_known = has_name & np.isin(items, [*known])
+        return Labelled(items[has_name], items[is_known], items[~has_name])
 
     @cached
     def carriers(self) -> dict[str, list[int]]:
@@ -267,7 +298,9 @@ class Log:
         for step in steps:
             numbered.append(dataclasses.replace(step, number=number, first_entry=first_entry))
             number, first_entry = number + 1, first_entry + len(step.answers)
-        return self._of([*self.steps, *numbered], (number, first_entry))
+        if any(s.withdrawn or s.count or not all(map(self._is_here, s.answers)) for s in steps):
+            return self._of([*self.steps, *numbered], (number, first_entry))
+        return self._extended(numbered, (number, first_entry))
 
     def minus(self, undone: Step) -> "Log":
         """The log without a step, and without the refits that knew of it."""
@@ -284,6 +317,23 @@ class Log:
         other = copy.copy(self)
         other.steps = (*self.steps[:-1], dataclasses.replace(self.steps[-1], **outcome))
         return other
+
+    def _extended(self, steps: Sequence[Step], counters: tuple[int, int]) -> "Log":
+        """The same for steps that only add, without another pass over all that was said."""
+        log, entries = Log.__new__(Log), [entry for step in steps for entry in step.entries]
+        answers = [entry.answer for entry in entries]
+        kept = ["n_items", "n_clusters", "_told", "_heirs"]
+        kept += () if any(step.names for step in steps) else _ABOUT_NAMES
+        vars(log).update(
+            {name: vars(self)[name] for name in kept if name in vars(self)},
+            steps=(*self.steps, *steps),
+            counters=counters,
+            entries=(*self.entries, *entries),
+            answers=(*self.answers, *answers),
+            table=self.table.followed_by(tabulate(entries)),
+            resolver=self.resolver.plus(answers),
+        )
+        return log
 
     def _of(self, steps: Sequence[Step], counters: tuple[int, int]) -> "Log":
         return Log(self.n_items, self._told, steps, counters, like=self)

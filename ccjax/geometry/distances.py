@@ -13,6 +13,8 @@ from ccjax.geometry.padding import pad
 
 # Entries of the distance matrix held at once: 16 MB.
 _BLOCK_ENTRIES = 1 << 22
+# Rows whose distances to a few thousand others stay in the cache until they have been ranked.
+_CACHED = 256
 
 
 def normalise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -70,8 +72,13 @@ def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Arra
     """
 
     def search(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        negated, indices = map_distances(lambda row: jax.lax.top_k(-row, count), x, y)
-        return -negated, indices
+        halves = jnp.sum(y**2, axis=-1) / 2
+
+        def one_row(row: jax.Array) -> tuple[jax.Array, jax.Array]:
+            scores, indices = jax.lax.top_k(matmul(row, y.T) - halves, count)
+            return jnp.maximum(jnp.sum(row**2) - 2 * scores, 0), indices
+
+        return jax.lax.map(one_row, x, batch_size=min(max(_BLOCK_ENTRIES // len(y), 1), _CACHED))
 
     return devices.split_rows(search, y, x)
 

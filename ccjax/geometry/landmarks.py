@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from ccjax.geometry.distances import squared_distances
+from ccjax.geometry.distances import nearest
 from ccjax.geometry.padding import pad
 
 _UNIFORM_SHARE = 0.75
@@ -55,11 +54,6 @@ def choose(
 def closest(points: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n,) each point's squared distance to its nearest landmark, and which that is."""
     blocks = (pad(points[at : at + _BLOCK], _BLOCK) for at in range(0, len(points), _BLOCK))
-    gaps, which = zip(*(_closest(block, landmarks) for block in blocks), strict=True)
-    return np.concatenate(gaps)[: len(points)], np.concatenate(which)[: len(points)]
-
-
-@jax.jit
-def _closest(points: jax.Array, landmarks: jax.Array) -> tuple[jax.Array, jax.Array]:
-    negated, which = jax.lax.top_k(-squared_distances(points, landmarks), 1)
-    return -jnp.squeeze(negated, 1), jnp.squeeze(which, 1)
+    found = [jax.device_get(nearest(*jax.device_put((b, landmarks)), 1)) for b in blocks]
+    gaps, which = (np.concatenate(parts)[: len(points), 0] for parts in zip(*found, strict=True))
+    return gaps, which

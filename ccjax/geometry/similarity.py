@@ -9,6 +9,7 @@ from jax.scipy import linalg
 from scipy import sparse
 
 from ccjax.geometry.distances import matmul, squared_distances
+from ccjax.geometry.padding import capacity, pad
 
 _NEIGHBOURS = 20
 _SCALE_NEIGHBOURS = 10
@@ -52,7 +53,7 @@ def _city_block(points: jax.Array) -> jax.Array:
 
 def neighbour_graph(distances: jax.Array) -> sparse.csr_array:
     """Symmetric weights that join each point to its nearest others, most of all if mutually."""
-    weights, columns = map(np.asarray, _neighbours(distances))
+    weights, columns = jax.device_get(_neighbours(distances))
     starts = np.arange(len(weights) + 1) * weights.shape[1]
     graph = sparse.csr_array((weights.flatten(), columns.flatten(), starts), distances.shape)
     graph.eliminate_zeros()
@@ -85,8 +86,19 @@ def kernel(
     """
     scale = sparse.diags_array(1 / np.sqrt(graph.sum(axis=1) + 1e-12))
     laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
-    precision = (laplacian @ laplacian).astype(np.float32).toarray()
-    return _blend(distances, precision, graph_share, city_block)
+    laplacian = laplacian.astype(np.float32)
+    square = (laplacian @ laplacian).tocoo()
+    places, size = square.row * len(distances) + square.col, capacity(square.nnz, 1 << 16, 4)
+    entries = pad(places, size, fill=distances.size), pad(square.data, size)
+    precision = _dense(*jax.device_put(entries), len(distances))
+    return _blend(distances, precision, *jax.device_put((graph_share, city_block)))
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def _dense(places: jax.Array, values: jax.Array, size: int) -> jax.Array:
+    return (
+        jnp.zeros(size * size, values.dtype).at[places].set(values, mode="drop").reshape(size, -1)
+    )
 
 
 @jax.jit

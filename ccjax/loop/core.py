@@ -145,8 +145,7 @@ def numbered(state: State) -> State:
 def candidates(state: State, most_others: int | None = None) -> Iterator[Question]:
     """The selector's questions, less what was asked, is known, is junk, or shows one item twice."""
     original, selector = state.problem.original, state.settings.selector
-    asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
-    labelled, junk = set(original[[*state.log.labelled]]), set(original[state.log.junk])
+    labelled, junk = state.log.labelled_items, set(original[state.log.junk])
     is_mixed = most_others and "most_others" in inspect.signature(selector).parameters
     proposed: Any = selector(state, most_others=most_others) if is_mixed else selector(state)
     if proposed is None:
@@ -164,10 +163,11 @@ def candidates(state: State, most_others: int | None = None) -> Iterator[Questio
             for look, other in looks.items()
             if look != original[item]
             and look not in junk
-            and frozenset((original[item], look)) not in asked
+            and not state.has_compared(item, other)
             and (purpose or state.constraints.relation(item, other) is None)
         ]
-        if fresh or (most_others and not others and original[item] not in labelled):
+        is_alone = most_others and not others
+        if fresh or (is_alone and original[item] not in original[np.concatenate(labelled)]):
             yield Question(item, tuple(fresh[: most_others or 1]), purpose)
 
 

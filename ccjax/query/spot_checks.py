@@ -57,12 +57,9 @@ def with_spot_checks(
 
 def audit(state: State) -> Audit:
     """A check that failed counts as one wrong item of its two, unless it was itself outvoted."""
-    outvoted = {entry.number for entry in state.log.set_aside}
-    checks = [
-        entry.answer.same or entry.number in outvoted
-        for entry in state.log.entries
-        if entry.answer.purpose == SPOT_CHECK and entry.answer.same is not None
-    ][-_WINDOW:]
+    table, outvoted = state.log.table, [entry.number for entry in state.log.set_aside]
+    table = table.where((table.purposes == SPOT_CHECK) & table.is_decided)
+    checks = (table.same | np.isin(table.numbers, outvoted))[-_WINDOW:].tolist()
     n_checked, n_wrong = 2 * len(checks), checks.count(False)
     low, high = special.betaincinv(n_checked - n_wrong + 0.5, n_wrong + 0.5, [_TAIL, 1 - _TAIL])
     is_borne_out = len(checks) >= _LEAST_CHECKS and low >= _GOOD_ENOUGH
@@ -87,8 +84,7 @@ def _draws(state: State) -> Iterator[Question]:
 
 def _unasked(state: State, questions: Iterable[Question]) -> Iterator[Question]:
     original = state.problem.original
-    asked = {frozenset((original[a.i], original[a.j])) for a in state.answers}
     for question in questions:
-        look = frozenset(original[[question.item, *question.others]])
-        if len(look) == 2 and look not in asked:
+        i, j = question.item, question.others[0]
+        if original[i] != original[j] and not state.has_compared(i, j):
             yield question

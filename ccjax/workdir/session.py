@@ -173,7 +173,9 @@ class Session:
         with self.lock:
             step, log = self._reply(answers, junk), self.overview().state.log
             pairs = {frozenset(answer[:2]) for answer in step.answers if answer.purpose != RELINK}
-            if any(not e.inherited and frozenset(e.answer[:2]) in pairs for e in log.entries):
+            about = np.isin(log.table.pairs, [item for pair in pairs for item in pair]).all(axis=1)
+            earlier = (log.entries[at] for at in np.flatnonzero(about))
+            if any(not e.inherited and frozenset(e.answer[:2]) in pairs for e in earlier):
                 raise Stale("That pair has already been answered.")
             self._take(dataclasses.replace(step, source=source))
 

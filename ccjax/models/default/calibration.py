@@ -70,10 +70,11 @@ def merge_shift(evidence: Evidence) -> float:
     """
     shift, precision = 0.0, _MERGE_PRECISION
     asked = evidence.purposes == MERGE
-    for same, chance in zip(evidence.same[asked], evidence.expected[asked].tolist(), strict=True):
+    held = (evidence.same == evidence.stands)[asked]  # One that was outvoted counts the other way.
+    for same, chance in zip(held.tolist(), evidence.expected[asked].tolist(), strict=True):
         precision = _MERGE_MEMORY * precision + (1 - _MERGE_MEMORY) * _MERGE_PRECISION
         precision += chance * (1 - chance)
-        shift += (bool(same) - chance) / precision
+        shift += (same - chance) / precision
     return shift
 
 

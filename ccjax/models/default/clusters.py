@@ -90,17 +90,20 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
         if is_tight and not is_fellow[space.rows(covers)].any():
             moved.remove(item)
             covers.append(item)
-    for item in (*evidence.known_labels, *covers):
+    known = evidence.log.labelled_items.known
+    known = known[space.row_of[known] >= 0].tolist()
+    is_known = np.isin(prototypes, evidence.log.labelled_items.known)
+    for item in (*known, *covers):
         if space.row_of[item] >= 0 and (piece := piece_of[space.row_of[item]]) >= 0:
             successors[piece].append(item)
     for piece, items in successors.items():
-        if prototypes[piece] in evidence.known_labels or prototypes[piece] not in evidence.pairs:
+        if is_known[piece] or not evidence.is_compared[prototypes[piece]]:
             (name, _), *_ = Counter(names.get(item) for item in items).most_common(1)
             prototypes[piece] = nearest(piece, np.array([i for i in items if names.get(i) == name]))
 
     unfit = {*evidence.log.junk, *moved}
     unfit |= {
-        i for i, n in evidence.unsure.items() if n >= _MOST_UNSURE and i not in evidence.support
+        i for i, n in evidence.unsure.items() if n >= _MOST_UNSURE and not evidence.support[i]
     }
     for piece in np.flatnonzero(np.isin(prototypes, [*unfit])).tolist():
         others = [item for item in successors.get(piece, ()) if item not in unfit]
@@ -111,12 +114,12 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
 
 def _moved(fit: Fit, evidence: Evidence) -> set[int]:
     """The items that corrections took out of their pieces, which must not take those along."""
-    moved = set()
-    for entry in evidence.entries[fit.n_seen :]:
-        if entry.origin == "move" and (answer := entry.answer).certain:
-            first, second = fit.pieces.of_landmark[fit.space.rows([answer.i, answer.j])]
-            moved |= {answer.j} if answer.same else {answer.i} if first == second else set()
-    return moved
+    table, pieces = evidence.table, fit.pieces.of_landmark
+    is_new = np.arange(len(table.pairs)) >= fit.n_seen
+    table = table.where(is_new & (table.origins == "move") & table.certain)
+    first, second = table.pairs.T
+    is_parted = ~table.same & (pieces[fit.space.rows(first)] == pieces[fit.space.rows(second)])
+    return {*second[table.same].tolist(), *first[is_parted].tolist()}
 
 
 def block_evidence(fit: Fit, pairs: np.ndarray, same: np.ndarray) -> np.ndarray:

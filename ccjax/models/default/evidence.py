@@ -1,5 +1,6 @@
 """The answers as fallible evidence, those set aside included."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,12 +14,12 @@ from ccjax.constraints.answers import DOUBTED
 # Why the default model asks: to place an item, to join two clusters, or to test an earlier answer.
 PLACE, MERGE, WITNESS = "place", "merge", "witness"
 
-_CERTAIN_VOTES = 10
+CERTAIN_VOTES = 10
 _LARGE = 20
 # Before any answer has been tested, one in a hundred is taken to be wrong.
 _PRIOR_CLASHES, _PRIOR_EXPOSURE = 0.1, 10
 # A witness is called for a doubtful answer, so it is worth several drawn at random.
-_EXPOSURE_PER_TEST = 3
+_EXPOSURE_PER_TEST = 5
 _ERROR_RATES = 0.001, 0.2
 _NOT_CORRECTIONS = "answer", "label", "known"
 _THROUGH_COVERS = "confirm", "move", "merge", "split", "name"
@@ -28,47 +29,57 @@ class Evidence:
     """Counts over the log, by must-link group.
 
     Attributes:
-      entries: the "same" and "different" answers.
-      pairs: (q, 2) their items.
-      same: (q,) what they said.
-      expected: (q,) the chance of "same" before each.
-      members: the items of each group that an answer mentions.
+      table: the "same" and "different" answers. Its columns `pairs`, `same`, `certain`, `expected`
+        and `purposes` are attributes too.
+      members: the items of each group that an answer or a name mentions.
       unsure: how many unsure answers each item has had.
       error_rate: the probability that an answer is wrong, from how often answers have clashed.
     """
 
     def __init__(self, log: Log) -> None:
-        self.log, self.constraints = log, log.constraints
-        self.entries = [
-            e for e in log.entries if e.answer.same is not None and e.answer.purpose != DOUBTED
-        ]
-        answers = [entry.answer for entry in self.entries]
-        table = np.array([(a.i, a.j, a.same, a.certain) for a in answers], int).reshape(-1, 4)
-        self.pairs, self.same, self.certain = table[:, :2], table[:, 2] > 0, table[:, 3] > 0
-        self.expected = np.array([answer.expected for answer in answers])
-        self.purposes = np.array([answer.purpose for answer in answers], object)
+        self.log, self.constraints, table = log, log.constraints, log.table
+        self.unsure = Counter(table.pairs[~table.is_decided].ravel().tolist())
+        self.unsure.update(log.labelled_items.unsure.tolist())
+        self.table = table = table.where(table.is_decided & (table.purposes != DOUBTED))
+        self.pairs, self.same, self.certain = table.pairs, table.same, table.certain
+        self.expected, self.purposes = table.expected, table.purposes
         self.members: list[Sequence[int]] = list(self.constraints.groups.values())
-        self._index = {item: at for at, group in enumerate(self.members) for item in group}
-        for item in self.pairs.ravel().tolist():  # All of an item's answers may be set aside.
+        self._index = np.full(log.n_items, -1, np.int32)
+        items, groups = self.items_of(np.arange(len(self.members)))
+        self._index[items] = groups
+        # All of an item's answers may be set aside, and the first to be named has none yet.
+        others = np.r_[self.pairs.ravel(), log.labelled_items.named]
+        for item in others[self._index[others] < 0].tolist():
             self.group(item)
-        self.unsure = Counter(i for a in log.answers if a.same is None for i in (a.i, a.j))
-        self.unsure.update(item for item, name in log.labelled.items() if not name)
-        n_clashes = len(answers) - len(self.constraints.answers)
+        n_clashes = len(self.pairs) - len(self.constraints.answers)
         n_tests = self.constraints.n_confirmations + n_clashes
-        rate = (n_clashes + _PRIOR_CLASHES) / (_EXPOSURE_PER_TEST * n_tests + _PRIOR_EXPOSURE)
+        exposure = min(_EXPOSURE_PER_TEST * n_tests, len(self.pairs))
+        rate = (n_clashes + _PRIOR_CLASHES) / (exposure + _PRIOR_EXPOSURE)
         self.error_rate = float(np.clip(rate, *_ERROR_RATES))
 
     def group(self, item: int) -> int:
         """The item's place in `members`, where it is added if no answer mentions it."""
-        if item not in self._index:
+        if self._index[item] < 0:
             self._index[item] = len(self.members)
             self.members.append([item])
-        return self._index[item]
+        return int(self._index[item])
 
     def groups(self, items: np.ndarray) -> np.ndarray:
         """The same for an array, with -1 for items that have no place."""
-        found = [self._index.get(item, -1) for item in items.ravel().tolist()]
-        return np.array(found, int).reshape(items.shape)
+        return self._index[items]
+
+    def items_of(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The items of some groups, and the place in `groups` of each one's."""
+        members = [self.members[group] for group in groups.tolist()]
+        items = np.fromiter(itertools.chain.from_iterable(members), int)
+        return items, np.arange(len(groups)).repeat(np.fromiter(map(len, members), int))
+
+    @cached
+    def is_compared(self) -> np.ndarray:
+        """(n,) whether a "same" or a "different" is about each item."""
+        is_compared = np.zeros(self.log.n_items, bool)
+        is_compared[self.pairs] = True
+        return is_compared
 
     @cached
     def sizes(self) -> np.ndarray:
@@ -83,12 +94,12 @@ class Evidence:
     def stands(self) -> np.ndarray:
         """(q,) whether the labels must honour each answer."""
         losers = [entry.number for entry in self.log.set_aside]
-        return ~np.isin([entry.number for entry in self.entries], losers)
+        return ~np.isin(self.table.numbers, losers)
 
     @cached
     def said(self) -> sparse.csr_array:
         """(u, u) what the answers between two groups add to the log-odds that they are one."""
-        votes = np.where(self.same, -1, 1) * np.where(self.certain, _CERTAIN_VOTES, 1)
+        votes = np.where(self.same, -1, 1) * np.where(self.certain, CERTAIN_VOTES, 1)
         return self._between(votes * special.logit(self.error_rate))
 
     @cached
@@ -99,46 +110,32 @@ class Evidence:
     @cached
     def is_firm(self) -> np.ndarray:
         """(u,) whether a group is large, or was formed by a correction or from known labels."""
-        corrects = np.array([e.origin not in _NOT_CORRECTIONS for e in self.entries], bool)
+        corrects = ~np.isin(self.table.origins, _NOT_CORRECTIONS)
         is_firm = self.sizes >= _LARGE
         is_firm[self.ends[corrects & self.certain]] = True
-        groups = self.groups(np.array(self.known_labels, int))
-        is_firm[groups[groups >= 0]] = True
+        is_firm[self.groups(self.log.labelled_items.known)] = True
         return is_firm
 
     @cached
     def covers(self) -> list[int]:
         """The items that stood for their clusters in corrections, as others were linked to them."""
-        covers: dict[int, None] = {}
-        for entry in self.entries:
-            if entry.origin in _THROUGH_COVERS and (answer := entry.answer).certain:
-                is_even = entry.origin == "merge" or not answer.same
-                covers |= dict.fromkeys((answer.i, answer.j) if is_even else (answer.i,))
-        return list(covers)
-
-    @cached
-    def known_labels(self) -> list[int]:
-        """The items whose labels came from elsewhere. Unlike those asked, they are typical."""
-        steps = (step for step in self.log.steps if step.origin == "known")
-        items = dict.fromkeys(name.item for step in steps for name in step.names)
-        return [item for item in items if self.log.labelled.get(item)]
+        table = self.table.where(np.isin(self.table.origins, _THROUGH_COVERS) & self.certain)
+        is_even = (table.origins == "merge") | ~table.same
+        return np.unique(np.r_[table.pairs[:, 0], table.pairs[is_even, 1]]).tolist()
 
     @cached
     def is_volunteered(self) -> np.ndarray:
         """(q,) whether a pair was told unasked, and so was not picked for being borderline."""
-        is_pair = np.array([e.origin in ("answer", "known") for e in self.entries], bool)
-        is_link = np.isin(self.pairs, self.known_labels).all(axis=1)
+        is_pair = np.isin(self.table.origins, ("answer", "known"))
+        is_link = np.isin(self.pairs, self.log.labelled_items.known).all(axis=1)
         return is_pair & ~is_link & (self.purposes == "")
 
     @cached
-    def support(self) -> Counter[int]:
-        """For each item, its standing "same" answers, each weighed by how expected it was."""
-        support: Counter[int] = Counter()
+    def support(self) -> np.ndarray:
+        """(n,) each item's standing "same" answers, each weighed by how expected it was."""
         links = self.same & self.stands
-        for pair, expected in zip(self.pairs[links].tolist(), self.expected[links], strict=True):
-            for item in pair:
-                support[item] += expected
-        return support
+        weights = self.expected[links].repeat(2) + 1e-9
+        return np.bincount(self.pairs[links].ravel(), weights, self.log.n_items)
 
     def _between(self, values: np.ndarray) -> sparse.csr_array:
         keep = (self.ends[:, 0] != self.ends[:, 1]) & (values != 0)

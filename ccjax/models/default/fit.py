@@ -1,14 +1,17 @@
 """What a refit leaves behind."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from ccjax.base.caching import cached
 from ccjax.geometry.landmarks import closest
 from ccjax.models.base import Parameters
-from ccjax.models.default import merging
+from ccjax.models.default import merging, regression
 from ccjax.models.default.calibration import Calibration
 from ccjax.models.default.pieces import Pieces
 from ccjax.models.default.settings import Settings
@@ -58,6 +61,17 @@ class Fit:
             "n_seen": np.array(self.n_seen),
             "overflow": self.overflow,
         }
+
+    def base(self, rows: np.ndarray) -> regression.Base:
+        """The regression's base for these landmarks. They seldom change before the next refit."""
+        return self._base(rows.astype(np.int32).tobytes())
+
+    @cached
+    def _base(self) -> Callable[[bytes], regression.Base]:
+        kernel = self.space.kernel
+        return functools.lru_cache(1)(
+            lambda rows: regression.settle(kernel, jax.device_put(np.frombuffer(rows, np.int32)))
+        )
 
     @cached
     def summary(self) -> merging.Summary:

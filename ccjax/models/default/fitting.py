@@ -14,8 +14,11 @@ from ccjax.models.default.posterior import Posterior
 from ccjax.models.default.settings import Settings
 from ccjax.state import Problem
 
-# How much a landmark that no answer places counts towards the metric, if its cluster is clear.
-_GUESS_TRUST = 0.7
+# A metric that is learned from guesses entrenches them. So it is timid at first, and is half as bold
+# as it can be after this many answers.
+_HALF_BOLD = 210
+# How much a landmark that no answer places then counts towards it, if its cluster is clear.
+_GUESS_TRUST = 0.2, 0.7
 # A piece that no answer mentions is given up once its merge is this likely, or it is this small.
 _ABSORBED, _VANISHED = 0.7, 1
 # The least likely of those are spared, so that a rare kind still gets its question.
@@ -51,8 +54,10 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
     chances = posterior.chances_of(chosen)
     pieces = _pieces(posterior, chosen, chances, _prototypes(posterior))
     if settings.learned_share:
-        classes, trust = _teaching(chances)
-        built = space.with_metric(built, space.best_metric(built, classes, trust), settings)
+        boldness = 1 - 0.5 ** (len(posterior.evidence.pairs) / _HALF_BOLD)
+        faith = float(np.interp(boldness, (0, 1), _GUESS_TRUST))
+        metric = space.best_metric(built, *_teaching(chances, faith), boldness)
+        built = space.with_metric(built, metric, settings)
     # A prototype that no answer mentions is still free to move to the middle of its piece.
     is_free = ~np.isin(pieces.prototypes, posterior.evidence.pairs)
     is_free &= np.isin(np.arange(len(is_free)), pieces.of_landmark)
@@ -62,7 +67,7 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
     items = posterior.mentioned[0]
     overflow = items[built.row_of[items] < 0][:_MOST_OVERFLOW]
     calibration = _calibration(posterior) if settings.calibrates else fit.calibration
-    n_seen = len(posterior.evidence.entries)
+    n_seen = len(posterior.evidence.pairs)
     return Fit(settings, built, pieces, order, calibration, n_seen, overflow)
 
 
@@ -139,11 +144,11 @@ def _pieces(
     return Pieces(np.where(is_own.any(axis=0), best, -1), prototypes)
 
 
-def _teaching(chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _teaching(chances: np.ndarray, faith: float) -> tuple[np.ndarray, np.ndarray]:
     """(m,) each landmark's cluster, and how far the metric may rely on that."""
     classes, best = chances[:, 1:].argmax(axis=1), chances[:, 1:].max(axis=1)
     lead = np.maximum(best - np.partition(chances, -2, axis=1)[:, -2], 0)
-    trust = np.where(best == 1, 1, _GUESS_TRUST * lead**2)
+    trust = np.where(best == 1, 1, faith * lead**2)
     # A cluster of one has no scatter, and would make the others' look small.
     totals = np.bincount(classes, trust)[classes]
     return classes, trust * totals / (totals + 1) + 1e-6
@@ -158,6 +163,8 @@ def _calibration(posterior: Posterior) -> Calibration:
     clusters = posterior.cluster_of[groups[is_test]]
     tied = (np.eye(len(posterior.heads)) + posterior.merge_chances)[clusters]
     is_fresh = ~np.isin(posterior.loose, evidence.groups(seen))
-    chances = np.r_[regressed.left_out[is_test], posterior.priors[is_fresh]]
+    left_out = regressed.left_out[is_test]
+    left_out[:, 0] *= posterior.surprise
+    chances = np.r_[left_out, posterior.priors[is_fresh]]
     likelihoods = np.r_[np.c_[np.zeros(len(tied)), tied], posterior.likelihoods[is_fresh]]
     return fit.calibration.updated(chances, np.minimum(likelihoods, 1))

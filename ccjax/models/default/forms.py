@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,8 @@ def screen_seconds(chances: np.ndarray) -> np.ndarray:
 class Menu:
     """The forms in which an agenda's matters could be put."""
 
-    def __init__(self, agenda: Agenda, most_others: int) -> None:
-        self.agenda, self.most_others = agenda, most_others
+    def __init__(self, agenda: Agenda, most_others: int, has_compared: Callable[..., bool]) -> None:
+        self.agenda, self.most_others, self._has_compared = agenda, most_others, has_compared
         self.posterior, self.evidence = agenda.posterior, agenda.evidence
 
     def questions(self) -> Iterator[Question]:
@@ -113,9 +113,9 @@ class Menu:
     @cached
     def _pairs(self) -> list[tuple[float, Question]]:
         """The first new question of each of the best matters, and its gain."""
-        asked, pairs = {frozenset((a.i, a.j)) for a in self.evidence.log.answers}, []
+        pairs = []
         for gain, questions in itertools.islice(self.agenda.pairs(), _MATTERS):
-            new = (q for q in questions if frozenset((q.item, *q.others)) not in asked)
+            new = (q for q in questions if not self._has_compared(q.item, *q.others))
             if gain and (question := next(new, None)):
                 pairs.append((gain, question))
         return pairs

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from ccjax.base.caching import cached
@@ -12,10 +13,12 @@ from ccjax.models.default.regression import influence
 _FRESH, _LOOSE = 36, 12
 # The landmarks that a kind with no cluster is taken to have.
 _NEW_KIND = 4
-# An answer that does not change an item's label still narrows down the next question about it.
-_NARROWING = 0.25
-# Chances are less sure than they seem, so a small shift carries fewer across one half.
-_HURDLE = 2.0
+# An answer puts right those that follow it closely, and all but none of the others. This power, and
+# the weights of an item's followers and of its own doubt, were fitted to what answers really gained.
+_CLOSENESS = 4
+_FOLLOWERS, _OWN = 4.0, 1.6
+# Small clusters are often needless, so their items weigh less than a rare class's would.
+_RARITY = 0.4
 
 
 class Placements(NamedTuple):
@@ -57,7 +60,10 @@ class Gains:
         self.mean_size = space.mass.sum() / count
         sizes = np.r_[_NEW_KIND * space.mass.mean(), posterior.sizes + 1]
         self.weights = 1 + self.mean_size / 2 * (1 / sizes[self.top] + 1 / sizes[runner_up])
-        taken = space.row_of[[*posterior.mentioned[0], *posterior.evidence.unsure]]
+        self.weights **= _RARITY
+        taken = space.row_of[
+            np.r_[posterior.mentioned[0], np.fromiter(posterior.evidence.unsure, int)]
+        ]
         self.is_fresh = ~np.isin(rows, taken)
 
     def of_set(self, size: np.ndarray | float) -> np.ndarray:
@@ -65,11 +71,7 @@ class Gains:
         return np.asarray(size + self.mean_size * size / (size + self._median_size))
 
     def placements(self, rng: np.random.Generator) -> Placements:
-        """A cheap guess picks candidates, whose gain is then summed over all landmarks.
-
-        An answer about one shifts another's chance by their correlation, as between two Bernoulli
-        variables. That gains something only if it carries the chance across one half.
-        """
+        """A cheap guess picks candidates, whose gain is then summed over all landmarks."""
         posterior, space = self.posterior, self.posterior.space
         fresh, loose = self._fresh_candidates(rng), self._loose_candidates()
         items = np.r_[space.landmarks[fresh], loose].astype(int)
@@ -77,16 +79,12 @@ class Gains:
         groups = posterior.evidence.groups(loose)
         chances[len(fresh) :] = posterior.loose_chances[np.searchsorted(posterior.loose, groups)]
         second, best = np.partition(chances, -2, axis=1)[:, -2:].T
-        doubt = (second + 1e-9) / (second + best)
-        others = self._moved(self._follows(rows), doubt)
-
-        asked = chances[:, 1:].max(axis=1)
-        news = asked * (1 - asked)
-        settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9), 1)
-        gains = settles * others + self.weights[rows] * (second + _NARROWING * news)
-        full_gains = others * ((1 - best) / (second + 1e-6)).clip(1) ** 0.5
-        full_gains += self.weights[rows] * (1 - best)
-        return Placements(items, chances, gains, full_gains, np.arange(len(items)) >= len(fresh))
+        others, own = self._moved(self._follows(rows)), _OWN * self.weights[rows]
+        asked, is_loose = chances[:, 1:].max(axis=1), np.arange(len(items)) >= len(fresh)
+        gains = others * np.where(is_loose, 4 * asked * (1 - asked), 1)
+        gains += own * np.minimum(second, asked)
+        full_gains = others * ((1 - best) / (second + 1e-6)).clip(1) ** 0.5 + own * (1 - best)
+        return Placements(items, chances, gains, full_gains, is_loose)
 
     def most_doubted(self, count: int) -> list[int]:
         """The clusters about which a screenful of answers should tell most."""
@@ -110,9 +108,9 @@ class Gains:
         news, doubt = asked * (1 - asked), self.second[rows] / (self.second + self.best)[rows]
         # A refusal by any but the likeliest cluster leaves the label as it was.
         own = np.where(self.top[rows] == 1 + cluster, self.second[rows], asked)
-        own = self.weights[rows] * (own + _NARROWING * news)
+        own = _OWN * self.weights[rows] * own
         settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9), 1) * np.minimum(2 * asked, 1)
-        shared = settles * self._moved(follows, doubt)
+        shared = settles * self._moved(follows)
         directions = follows / (np.linalg.norm(follows, axis=1, keepdims=True) + 1e-9)
         overlap = np.sqrt(directions @ directions.T).clip(max=1)
         picked, gains = [], []
@@ -125,40 +123,36 @@ class Gains:
     def _follows(self, rows: np.ndarray) -> np.ndarray:
         """(c, m) how far each landmark would follow an answer about each of some."""
         space, regressed = self.posterior.space, self.posterior.regressed
-        follows = influence(
-            space.kernel, regressed.anchors.rows, regressed.result.unmix, pad(rows, _FRESH + _LOOSE)
-        )
-        return np.asarray(follows)[: len(rows), : len(space)]
+        candidates = jax.device_put(pad(rows, _FRESH + _LOOSE))
+        follows = influence(space.kernel, regressed.base, regressed.result, candidates)
+        return jax.device_get(follows)[: len(rows), : len(space)]
 
-    def _moved(self, follows: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        """(c,) what the others gain when each of some items is rid of its `doubt` (c,)."""
-        doubt, doubts = doubt[:, None], self.second / (self.second + self.best)
-        shift = follows * np.sqrt(doubt * (1 - doubt)) * np.sqrt(doubts * (1 - doubts))
-        hurdle = _HURDLE * doubt * (0.5 - doubts)
-        stakes = (
-            self.posterior.space.mass * self.weights * (self.best + self.second) * self.is_fresh
-        )
-        return (np.sqrt(shift**2 + hurdle**2) - hurdle) @ stakes.astype(np.float32)
+    def _moved(self, follows: np.ndarray) -> np.ndarray:
+        """(c,) what the landmarks gain when each of some is placed."""
+        return _FOLLOWERS * follows**_CLOSENESS @ self._stakes
+
+    @cached
+    def _stakes(self) -> np.ndarray:
+        """(m,) what it is worth to be rid of the doubt about each landmark."""
+        stakes = self.posterior.space.mass * self.weights * self.second * self.is_fresh
+        return stakes.astype(np.float32)
 
     @cached
     def _reach(self) -> np.ndarray:
-        """(m,) a cheap guess at how much doubt an answer about each landmark would reach."""
-        posterior, space = self.posterior, self.posterior.space
-        nearest = np.asarray(posterior.regressed.result.nearest)[: len(space)]
-        around = own = space.mass * self.weights * self.second
-        for _ in range(2):
-            around = own + space.graph @ around / space.degrees
-        return np.sqrt(np.maximum(1 - nearest**2, 0.02)) * (around * space.density**0.5 + own)
+        """(m,) a cheap guess at `_moved`, from the neighbour graph."""
+        space = self.posterior.space
+        nearest = jax.device_get(self.posterior.regressed.result.nearest)[: len(space)]
+        around = space.graph @ self._stakes
+        unknown = np.sqrt(np.maximum(1 - nearest**2, 0.02))
+        return unknown * (self._stakes + around + space.graph @ around)
 
     @cached
     def _median_size(self) -> float:
         return float(np.median(self.posterior.sizes)) + 1e-9
 
     def _fresh_candidates(self, rng: np.random.Generator) -> np.ndarray:
-        asked = np.where(self.top == 0, self.second, self.best)
-        guess = np.sqrt(asked * (1 - asked).clip(0)) * self._reach
         # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
-        guess = np.where(self.is_fresh, guess * rng.uniform(0.3, 1, len(guess)), -1)
+        guess = np.where(self.is_fresh, self._reach * rng.uniform(0.3, 1, len(self.top)), -1)
         return np.argsort(-guess, kind="stable")[: min(_FRESH, self.is_fresh.sum())]
 
     def _loose_candidates(self) -> np.ndarray:

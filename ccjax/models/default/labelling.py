@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ccjax.models.default.fit import Fit
 from ccjax.models.default.space import StandIns
@@ -16,6 +17,11 @@ _MOST_LONE, _LONE_SHARE = 3, 0.3
 # Past a told count, a cluster this small a part of the mean, and this unlike others, is of no kind.
 _SMALL, _UNLIKE = 0.25, 0.1
 _CONSIDERED, _CLASH = 24, 15.0
+# A cluster that is this much looser than the large ones is as likely to be junk as a rare kind.
+_LOOSE_AS_JUNK = 0.5
+# What a class is worth in itself, in classes of the mean size.
+_RARE = 0.7
+_FEW_FOLLOWERS = 3
 
 
 class Sketch(NamedTuple):
@@ -45,22 +51,21 @@ def sketch(posterior: "Posterior") -> Sketch:
     """Labels that honour the standing answers, and a told count if those allow it."""
     space, evidence, count = posterior.space, posterior.evidence, len(posterior.heads)
     mentioned, groups = posterior.mentioned
-    items = np.union1d(space.landmarks, mentioned)
+    items = np.sort(np.r_[space.landmarks[evidence.groups(space.landmarks) < 0], mentioned])
     rows, places = np.searchsorted(items, space.landmarks), np.searchsorted(items, mentioned)
     labels, chances = np.empty(len(items), int), np.empty(len(items))
 
     junk = posterior.regressed.chances[:, 1:] @ posterior.junk
     labels[rows], chances[rows] = _decide(posterior.chances, junk, count)
-    # The shift towards new kinds was learned on doubtful items, and overstates them among the rest.
-    overstated = 1 - np.exp(-max(posterior.fit.calibration.novelty, 0))
-    is_old = (labels[rows] >= 0) & (labels[rows] < count)
-    chances[rows] /= 1 - is_old * overstated * (posterior.chances[:, 0] - junk).clip(0, 0.99)
     piece_of, clusters = posterior.fit.pieces.of_landmark, posterior.clusters
     at_home = (piece_of >= 0) & (clusters.of_piece[piece_of] == labels[rows])
     chances[rows] *= np.where(at_home, clusters.attachment[clusters.node_of[piece_of]], 1)
     by_group, sure = _decide_groups(posterior, count + len(space))
     labels[places], chances[places] = by_group[groups], sure[groups]
 
+    for cluster, other in posterior.fallbacks.items():
+        if posterior.sizes[cluster] <= _FEW_FOLLOWERS:
+            labels[labels == cluster] = other
     weights = chances.copy()
     # Of two clusters that are one class, only the larger counts as right.
     sizes = posterior.sizes
@@ -73,11 +78,10 @@ def sketch(posterior: "Posterior") -> Sketch:
     mass, is_kind = np.ones(len(items)), np.zeros(len(items), bool)
     mass[rows], is_kind[places] = space.mass, posterior.is_kind[groups]
     labels = _without_strays(labels, is_kind)
-    if evidence.log.n_clusters:
-        labels = _bounded(posterior, labels, mass * chances, is_kind, evidence.log.n_clusters)
+    labels = _bounded(posterior, items, labels, mass, chances, is_kind)
     is_answered, is_mentioned = np.zeros((2, len(items)), bool)
     is_answered[places] = (posterior.cluster_of[groups] >= 0) & posterior.is_kind[groups]
-    is_mentioned[places] = np.isin(mentioned, evidence.pairs)
+    is_mentioned[places] = evidence.is_compared[mentioned]
     return Sketch(items, labels, chances, weights, is_answered, is_mentioned)
 
 
@@ -102,8 +106,12 @@ def support(
 def vote(stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """(n,) the labels with the most `support`."""
     candidates = labels[stand_ins.rows]
-    backing = np.stack([support(stand_ins, labels, sure, column) for column in candidates.T])
-    return candidates[np.arange(len(candidates)), backing.argmax(axis=0)]
+    elected = candidates[:, 0].copy()
+    split = np.flatnonzero((candidates != elected[:, None]).any(axis=1))
+    candidates, votes = candidates[split], stand_ins.weights[split] * sure[stand_ins.rows[split]]
+    backing = np.einsum("nab,nb->na", candidates[:, :, None] == candidates[:, None], votes)
+    elected[split] = candidates[np.arange(len(split)), backing.argmax(axis=1)]
+    return elected
 
 
 def _decide(chances: np.ndarray, junk: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
@@ -151,21 +159,30 @@ def _without_strays(labels: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
 
 
 def _bounded(
-    posterior: "Posterior", labels: np.ndarray, worth: np.ndarray, is_kind: np.ndarray, most: int
+    posterior: "Posterior",
+    items: np.ndarray,
+    labels: np.ndarray,
+    mass: np.ndarray,
+    sure: np.ndarray,
+    is_kind: np.ndarray,
 ) -> np.ndarray:
-    """Joins the clusters whose joining risks least, or gives them -1, until `most` are left."""
+    """Joins the clusters whose joining risks least, or gives them -1, down to the told count."""
+    space, evidence, most = posterior.space, posterior.evidence, posterior.evidence.log.n_clusters
     names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    if (names >= 0).sum() <= most:
+    if not most or (names >= 0).sum() <= most:
         return labels
     count, n_linked = len(posterior.heads), np.bincount(index, is_kind)
-    merit = np.bincount(index, worth) * (1 + (n_linked > 0)) + 1e-9 * counts
+    looseness = np.bincount(index, space.looseness[space.rows(items)]) / counts
+    looseness -= np.median(looseness[np.argsort(-counts)[:most]])
+    real = np.where(n_linked > 0, 1, special.expit(4 * (_LOOSE_AS_JUNK - looseness)))
+    sizes = np.bincount(index, mass)
+    merit = np.bincount(index, mass * sure) * (1 + (n_linked > 0)) + 1e-9 * counts
+    merit *= real * (1 + _RARE * sizes.sum() / most / (sizes + 2 * space.mass.mean()))
     chances = np.zeros((len(names), len(names)))
     is_cluster = (names >= 0) & (names < count)
     chances[np.ix_(is_cluster, is_cluster)] = posterior.merge_chances[
         np.ix_(names[is_cluster], names[is_cluster])
     ]
-    items = np.union1d(posterior.space.landmarks, posterior.mentioned[0])
-    evidence = posterior.evidence
     a, b = index[np.searchsorted(items, evidence.pairs[evidence.stands & ~evidence.same])].T
     clashes = np.zeros_like(chances)
     np.add.at(clashes, (np.r_[a, b], np.r_[b, a]), 1)
@@ -177,7 +194,7 @@ def _bounded(
         costs[(least[:, None] == left) | (merit[least, None] > merit[left])] = np.inf
         row, column = np.unravel_index(costs.argmin(), costs.shape)
         at, into, left = least[row], left[column], left[left != least[row]]
-        is_unlike = chances[at, into] < _UNLIKE and not n_linked[at]
+        is_unlike = (chances[at, into] < _UNLIKE or real[at] < 0.5) and not n_linked[at]
         # To make room for a few items, many that answers have placed would have to move.
         is_shut_out = clashes[at, into] and n_linked[at] <= _SMALL * n_linked[into]
         if counts[at] < _SMALL * len(labels) / most and (is_unlike or is_shut_out):

@@ -13,10 +13,12 @@ WEIGHTS = np.array([1.95, 2.76, 2.26, -0.81, -0.52, 2.31, -1.42, 1.62, 1.62, -0.
 # In one round, only merges within this many logits of the best are made.
 _ROUND = 1.5
 _CONTAGION = 0.5
-# Under a told count, the merges expected for each cluster beyond it, for each class, and anyway.
-_PER_EXCESS, _PER_CLASS, _IDLE = 1.2, 0.02, 0.0
+# Under a told count, the merges expected for each cluster beyond it, and for each class.
+_PER_EXCESS, _PER_CLASS = 1.2, 0.02
 _SURE_EXCESS = 3
-_MOST_LACKING, _MOST_LIKELY = 4.0, 0.6
+_MOST_LIKELY = 0.6
+# A set below this share of the mean size is rare, and stands for so many kinds that have no set.
+_RARE, _HIDDEN_PER_RARE = 0.3, 0.7
 _SINGLES = 4  # The leading fields of a `Summary`, which are about single sets.
 
 
@@ -140,16 +142,20 @@ def chances(summary: Summary, shift: float, n_clusters: int | None) -> np.ndarra
     result = direct * np.exp(_CONTAGION * np.where(refused, 0, np.minimum(through, through.T)))
     if n_clusters:
         excess, total = max(len(result) - n_clusters, 0), result.sum() / 2 + 1e-9
-        most = _PER_EXCESS * excess + _PER_CLASS * n_clusters + _IDLE
+        most = (
+            _PER_EXCESS * max(len(result) - least_found(summary, n_clusters), 0)
+            + _PER_CLASS * n_clusters
+        )
         # A great excess may be junk, and so does not call for as many merges.
         due = np.clip(total, _PER_EXCESS * min(excess, _SURE_EXCESS), most)
-        if excess:
-            # If two large sets were one, a small one would have to be a class.
-            lacks = summary.size.sum() / n_clusters / np.minimum.outer(summary.size, summary.size)
-            result *= lacks.clip(1, _MOST_LACKING) ** 1.5
-        scale = due / (result.sum() / 2 + 1e-9)
-        result = np.minimum(result * scale, _MOST_LIKELY)
+        result = np.minimum(result * (due / total), _MOST_LIKELY)
     return result
+
+
+def least_found(summary: Summary, n_clusters: int) -> int:
+    """How many of the told classes have a set. A long tail hides about as many as it shows."""
+    n_rare = np.sum(summary.size < _RARE * summary.size.sum() / max(n_clusters, len(summary.size)))
+    return max(int(n_clusters - _HIDDEN_PER_RARE * n_rare), n_clusters // 2, 1)
 
 
 def leaders(merges: list[Merge], count: int) -> np.ndarray:
@@ -167,11 +173,12 @@ def fuse(summary: Summary, rank: np.ndarray, shift: float, n_clusters: int | Non
       summary: of the nodes.
       rank: (g,) the node of highest rank leads a merged set.
       shift: is added to the logits.
-      n_clusters: a told count. No fewer sets of two or more are left.
+      n_clusters: a told count. Sets of two or more stay at least as many as `least_found`.
     """
     heads, merges = np.arange(len(rank)), []
     rank = np.argsort(np.argsort(rank, kind="stable"))
-    while (room := ((summary.size > 1.5).sum() - n_clusters) if n_clusters else len(heads) - 1) > 0:
+    least = n_clusters and least_found(summary, n_clusters)
+    while (room := ((summary.size > 1.5).sum() - least) if least else len(heads) - 1) > 0:
         odds, sets = np.where(summary.barred > 0, -np.inf, logits(summary)), np.arange(len(heads))
         odds = np.minimum(odds, odds.T)  # Rounding must not hide that two are each other's best.
         partner, best = odds.argmax(axis=1), odds.max(axis=1)

@@ -58,7 +58,7 @@ class DefaultModel(Settings, Model):
         return (question for matter in matters for question in matter.questions)
 
     def mixed_questions(self, state: State, most_others: int) -> Iterable[Question]:
-        return Menu(Agenda(state.posterior, state.rng), most_others).questions()
+        return Menu(Agenda(state.posterior, state.rng), most_others, state.has_compared).questions()
 
     def twins(self, state: State) -> Iterable[Question]:
         return Agenda(state.posterior, state.rng).twins()

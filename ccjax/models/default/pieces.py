@@ -8,17 +8,19 @@ from scipy import sparse
 from ccjax.models.default.space import Space, indicator
 
 # Weights of the signs in `_affinity`, whose sum is positive where two parts should be one piece.
-_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1])
+_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 7.8])
 # The logarithm of how much longer than usual the edges across a border may be.
 _CHASM = 1.2
 # Pieces per told class, at least: merging two takes one question, and splitting one takes several.
 _SPARE = 1.15
 # And at most, unless that is only a few.
-_MOST_SPARE = 1.4
+_MOST_SPARE = 1.3
 # Where the graph's edges mostly leave the pieces, those are noise. There may be √m at this
 # cohesion, and fewer below it.
 _LOOSE, _STEEPNESS, _FEW = 0.55, 6.0, 12
 _PASSES = 3
+# Small parts that are this loose are junk or rare kinds, and no parts of a larger class.
+_STRAY = 0.7
 
 
 class Pieces(NamedTuple):
@@ -59,13 +61,17 @@ def central(space: Space, of_landmark: np.ndarray, count: int) -> np.ndarray:
 
 
 def _coarsen(space: Space, parts: np.ndarray, most: int) -> np.ndarray:
-    """Leaves at `most` so many parts of two or more, by Ward's criterion under the kernel."""
+    """Leaves at `most` so many parts but for strays, by Ward's criterion under the kernel."""
     sizes = np.bincount(parts).astype(float)
-    if (surplus := (sizes > 1).sum() - most) <= 0:
+    is_open = (sizes > 1) & (
+        (np.bincount(parts, space.looseness) / sizes < _STRAY) | (sizes > _FEW)
+    )
+    is_lone = ~is_open[parts]
+    if (surplus := is_open.sum() - most) <= 0:
         return parts
     members = indicator(parts, len(sizes))
     products = members @ (members @ space.similarities).T
-    joined, is_open = np.arange(len(sizes)), sizes > 1
+    joined = np.arange(len(sizes))
     for _ in range(surplus):
         at = np.flatnonzero(is_open)
         norms = np.sqrt(products[at, at])
@@ -81,10 +87,8 @@ def _coarsen(space: Space, parts: np.ndarray, most: int) -> np.ndarray:
         members = indicator(parts, parts.max() + 1)
         sums = members @ space.similarities
         likeness = sums / np.sqrt((members @ sums.T).diagonal())[:, None]
-        is_lone = members.sum(axis=1) == 1
-        parts = np.where(
-            is_lone[parts], parts, np.where(is_lone[:, None], 0, likeness).argmax(axis=0)
-        )
+        likeness[parts[is_lone]] = 0
+        parts = np.where(is_lone, parts, likeness.argmax(axis=0))
         parts = np.unique(parts, return_inverse=True)[1]
     return parts
 

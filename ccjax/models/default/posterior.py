@@ -1,8 +1,8 @@
 """Each item's probable kind, given a fit and the answers."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy import special
 
@@ -22,11 +22,16 @@ WEIGHTS = np.array([0.67, -0.35, 1.95, -0.44, -0.55, -3.1, -0.46, -1.1, -0.6, 1.
 # The noise of an anchor whose cluster is wholly in doubt.
 _DOUBT_NOISE = 1.0
 _MOST_ANCHORS = 1536
+# The base comes in steps of this size, and is not worth its compilation below two of them.
+_BASE_STEP = 128
 _SWEEPS = 3
 # Past this log ratio of anchors, a cluster with few would win items for which it has no score.
 _MOST_CROWDING = 3.0
-# Among many clusters an item cannot be tried against all, so a lower chance opens a new one.
-_OPENING, _OPENING_RANGE = 2.0, (0.42, 0.6)
+# Among many clusters an item cannot be tried against all, so a lower chance opens a new one. That
+# errs on the early side, as a needless cluster is soon merged and a missing one is seldom found.
+_OPENING, _OPENING_RANGE = 1.25, (0.245, 0.4)
+# So do this many refusals, if the item's chances are still spread over more clusters than that.
+_HOPELESS = 3
 # Junk lies anywhere, so it takes this many such items for their neighbours to follow in full.
 _MUCH_JUNK = 60
 _DEPENDENCE = 0.25
@@ -47,6 +52,7 @@ class Regressed(NamedTuple):
     """
 
     items: np.ndarray
+    base: regression.Base
     anchors: regression.Anchors
     result: regression.Regression
     chances: np.ndarray
@@ -92,8 +98,6 @@ class Posterior:
     def __init__(self, fit: Fit, log: Log) -> None:
         self.fit, self.space = fit, fit.space
         self.evidence = evidence = Evidence(log)
-        for item in (item for item, name in log.labelled.items() if name):
-            evidence.group(item)  # The first to be named has no answers yet.
         strays = np.array([evidence.group(item) for item in log.junk], int)
         self.clusters = clusters = Clusters(fit, evidence)
         self.cluster_of = np.full(len(evidence.members), -1)
@@ -116,6 +120,19 @@ class Posterior:
         self.merge_chances[n_before:], self.merge_chances[:, n_before:] = opened, opened.T
         self.merge_chances = np.minimum(self.merge_chances, self.merge_chances.T)
 
+    @property
+    def surprise(self) -> float:
+        """Multiplies the odds of a new kind for the items asked about, on which it was learned."""
+        return float(np.exp(max(self.fit.calibration.novelty, 0)))
+
+    @cached
+    def fallbacks(self) -> dict[int, int]:
+        """For each cluster that nothing bears out but its refusals, the likeliest other."""
+        opened = np.flatnonzero((self.cluster_of[self.loose] >= 0) & ~self.is_kind[self.loose])
+        opened = opened[self.loose_chances[opened, 0] < _OPENING_RANGE[0]]
+        others = self.loose_chances[opened, 1 : 1 + len(self.clusters)].argmax(axis=1)
+        return dict(zip(self.cluster_of[self.loose[opened]].tolist(), others.tolist(), strict=True))
+
     @cached
     def group_chances(self) -> np.ndarray:
         """(u, 1 + g) each group's chances."""
@@ -130,16 +147,15 @@ class Posterior:
     def is_kind(self) -> np.ndarray:
         """(u,) whether a group cannot be junk, as it has two members or a name."""
         evidence = self.evidence
-        named = evidence.groups(np.array([i for i, n in evidence.log.labelled.items() if n], int))
         is_kind = (evidence.sizes > 1) | evidence.is_firm
-        is_kind[named[named >= 0]] = True
+        is_kind[evidence.groups(evidence.log.labelled_items.named)] = True
         is_kind[evidence.groups(np.array(evidence.log.junk, int))] = False
         return is_kind
 
     @cached
     def mentioned(self) -> tuple[np.ndarray, np.ndarray]:
         """The items of all groups, and the group of each."""
-        return self._items_of(np.arange(len(self.cluster_of)))
+        return self.evidence.items_of(np.arange(len(self.cluster_of)))
 
     @cached
     def chances(self) -> np.ndarray:
@@ -213,7 +229,10 @@ class Posterior:
         for piece in np.setdiff1d(np.arange(len(of_piece)), firsts).tolist():
             row = closeness[of_piece[piece]]
             np.maximum(row, spread.closeness[piece], out=row)
-        many, maturity = np.log(count + 1), np.log(np.sum(anchors.groups >= 0) / len(self.heads))
+        many, maturity = (
+            np.log(count + 1),
+            np.log(np.sum(anchors.targets.any(axis=1)) / len(self.heads)),
+        )
         novelty = np.broadcast_arrays(
             1, np.log(count), maturity, spread.clumping, spread.remoteness
         )
@@ -222,12 +241,6 @@ class Posterior:
         return Signs(
             many, closeness, (1, self.fit.cohesion, many), crowding, np.stack(novelty, axis=1)
         )
-
-    def _items_of(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The items of some groups, and the place in `groups` of each one's."""
-        members: Sequence[Sequence[int]] = self.evidence.members
-        items = np.array([item for group in groups.tolist() for item in members[group]], int)
-        return items, np.arange(len(groups)).repeat(self.evidence.sizes[groups])
 
     def _regress(self, guesses: np.ndarray) -> Regressed:
         """Regresses on the placed groups, and on the loose ones if `guesses` (l, g) are given."""
@@ -242,33 +255,55 @@ class Posterior:
         items, groups = self.mentioned
         is_head = np.isin(np.arange(len(items)), np.searchsorted(groups, self.heads))
         usable = ((self.space.row_of[items] >= 0) | is_head) & (certainty[groups] > 0)
-        merit = np.where(usable, 4 * is_head + is_placed[groups] + certainty[groups], -1)
-        count = min(usable.sum(), max(_MOST_ANCHORS, 2 * len(self.heads)))
-        chosen = np.sort(np.argsort(-merit, kind="stable")[:count])
+        merit = 4 * is_head + is_placed[groups] + certainty[groups] + ~self._was_placed[items]
+        merit[self._base] = np.inf
+        count = min(usable.sum(), max(_MOST_ANCHORS, 2 * len(self.heads) + len(self._base)))
+        chosen = np.argsort(np.where(usable, -merit, 1), kind="stable")[len(self._base) : count]
+        chosen = np.r_[self._base, np.sort(chosen)]
         items, groups = items[chosen], groups[chosen]
 
         # Both passes get one size, and a loose group is left out as a whole.
-        size = snug_capacity(max(count, min(len(usable), _MOST_ANCHORS)), 128)
-        is_loose = np.isin(groups, self.loose)
+        first, rows = len(self._base), self.space.rows(items)
+        size = snug_capacity(max(count, min(len(usable), _MOST_ANCHORS)) - first, 128)
+        rest = groups[first:]
+        together = np.where(
+            np.isin(rest, self.loose), rest.searchsorted(rest), np.arange(len(rest))
+        )
         anchors = regression.Anchors(
-            pad(self.space.rows(items), size),
-            pad(targets[groups], size, snug_capacity(len(self.heads), 32)),
-            pad(regression.NOISE + _DOUBT_NOISE * (1 - certainty[groups]), size),
-            pad(
-                np.where(is_loose, np.searchsorted(groups, groups), np.arange(count)), size, fill=-1
-            ),
+            pad(rows, first + size),
+            pad(targets[groups], first + size, snug_capacity(len(self.heads), 32)),
+            pad(regression.NOISE + _DOUBT_NOISE * (1 - certainty[rest]), size),
+            pad(together, size, fill=-1),
         )
-        result = regression.regress(self.space.kernel, anchors, self._link(anchors))
-        chances = np.asarray(result.chances)[:, : 1 + len(self.heads)]
-        start = len(self.space.kernel)
-        return Regressed(
-            items, anchors, result, chances[: len(self.space)], chances[start:][:count]
-        )
+        base, inputs = self.fit.base(rows[:first]), jax.device_put((anchors, self._link(anchors)))
+        result = regression.regress(self.space.kernel, base, *inputs)
+        chances = jax.device_get(result.chances)[:, : 1 + len(self.heads)]
+        left_out = chances[len(self.space.kernel) :][:count]
+        return Regressed(items, base, anchors, result, chances[: len(self.space)], left_out)
+
+    @cached
+    def _was_placed(self) -> np.ndarray:
+        """(n,) whether an item is in a "same" that the fit has seen."""
+        evidence, n_seen = self.evidence, self.fit.n_seen
+        was_placed = np.zeros(evidence.log.n_items, bool)
+        was_placed[evidence.pairs[:n_seen][evidence.same[:n_seen]]] = True
+        return was_placed
+
+    @cached
+    def _base(self) -> np.ndarray:
+        """The places in `mentioned` of the anchors that stay as they are until the next refit."""
+        items, groups = self.mentioned
+        rows = self.space.row_of[items]
+        at = np.flatnonzero(self._was_placed[items] & (rows >= 0) & ~np.isin(groups, self.loose))
+        n_steps = min(len(at), _MOST_ANCHORS - _BASE_STEP) // _BASE_STEP
+        return at[np.lexsort((items[at], rows[at]))[: _BASE_STEP * n_steps * (n_steps > 1)]]
 
     def _link(self, anchors: regression.Anchors) -> regression.Link:
         signs, calibration = self.signs(anchors), self.fit.calibration
         slope, *centroids, crowding = calibration.sharpness * WEIGHTS[:5]
-        novelty = signs.novelty @ (calibration.sharpness * WEIGHTS[5:]) + calibration.novelty
+        novelty = signs.novelty @ (calibration.sharpness * WEIGHTS[5:]) + min(
+            calibration.novelty, 0
+        )
         closeness = signs.closeness * np.float32(np.dot(centroids, signs.factors))
         if self.evidence.certain[: self.fit.n_seen].all():
             members = indicator(self.clusters.of_piece, len(self.clusters))
@@ -290,13 +325,14 @@ class Posterior:
 
     def _priors(self) -> np.ndarray:
         """(l, 1 + g) the loose groups' chances, from where their members lie."""
-        items, places = self._items_of(self.loose)
+        items, places = self.evidence.items_of(self.loose)
         chances, anchors = self.regressed.chances[self.space.rows(items)], self.regressed.items
         _, here, there = np.intersect1d(items, anchors, return_indices=True)
         chances[here] = self.regressed.left_out[there]
         # Members tend to lie together, so they are not independent witnesses.
         logs = indicator(places, len(self.loose)) @ np.log(chances + 1e-30)
         logs /= (self.evidence.sizes[self.loose, None] ** _DEPENDENCE).astype(np.float32)
+        logs[:, 0] += np.log(self.surprise)
         opened = np.flatnonzero(self.cluster_of[self.loose] >= 0)
         logs[opened, 1 + self.cluster_of[self.loose[opened]]] = -np.inf
         self.priors = special.softmax(logs, axis=1) if len(logs) else logs
@@ -331,7 +367,10 @@ class Posterior:
         evidence, chances = self.evidence, self.loose_chances
         is_full = len(self.clusters) >= (evidence.log.n_clusters or np.inf)
         least = np.inf if is_full else _OPENING / len(self.clusters) ** 0.5
+        spread = chances[:, 1:].sum(axis=1) ** 2 / ((chances[:, 1:] ** 2).sum(axis=1) + 1e-30)
+        n_refusals = np.diff(evidence.barred.indptr)[self.loose]
         opens = chances[:, 0] > np.clip(least, *_OPENING_RANGE)
+        opens |= (n_refusals >= _HOPELESS) & (spread > _HOPELESS)
         # A group that was formed on purpose stays where it lies, or else stands by itself.
         firm = np.flatnonzero(evidence.is_firm[self.loose])
         placed = self.cluster_of.copy()

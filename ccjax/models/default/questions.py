@@ -10,21 +10,24 @@ from ccjax.base.caching import cached
 from ccjax.models.default.evidence import MERGE, PLACE, WITNESS
 from ccjax.models.default.gains import Gains, Placements
 from ccjax.models.default.posterior import Posterior
-from ccjax.models.default.witnesses import suspects
+from ccjax.models.default.witnesses import Suspects
 from ccjax.state import Question
 
 # An item that was refused teaches more than its own gain shows, as it lies where the model errs.
-_PERSISTENCE = 2.5
+_PERSISTENCE = 3.5
 # Below this doubt, what follows from earlier answers is not asked again.
 _LEAST_DOUBT = 0.005
 _LARGE_SHARE, _USUAL_SIZE = 0.02, 1.4
 _MOST_UNSURE = 2
-_PARTNERS, _TRIED_CLUSTERS = 3, 3
+_PARTNERS, _TRIED_CLUSTERS, _MOST_MEMBERS = 3, 3, 256
 _LEADER_BONUS = 0.1
+_RARE_KIND = 0.5
 # Small chances of a merge are too high, as those that were real have been found by then.
-CAUTION = 1.5
+CAUTION = 1.15
 # How often a cluster is a part of another all the same, per unit of the items' mean doubt.
-_HIDDEN = 0.7
+_HIDDEN = 0.2
+# What is left of that once the clusters are no more than a told count.
+_IDLE = 0.3
 
 
 class Matter(NamedTuple):
@@ -47,8 +50,8 @@ class Agenda:
 
     def pairs(self) -> Iterator[Matter]:
         """Placements of items, merges of clusters and witnesses, the best first; then the rest."""
-        kinds = self._placing(), self._confirming(), self._merging(), self._witnessing()
-        yield from heapq.merge(*kinds, key=lambda matter: -matter.gain)
+        kinds = self._placing, self._exploring, self._confirming, self._merging, self._witnessing
+        yield from heapq.merge(*(kind() for kind in kinds), key=lambda matter: -matter.gain)
         order, space = self.posterior.fit.order, self.posterior.space
         rest = np.r_[space.landmarks[np.argsort(self.gains.best)], order[space.row_of[order] < 0]]
         for item in map(int, rest):
@@ -82,7 +85,9 @@ class Agenda:
         if len(groups) == 1:
             return int(groups[0])
         likeness = space.similarities[space.rows([item])[0]]
-        merit = [likeness[space.rows(self.evidence.members[group])].max() for group in groups]
+        merit = [
+            likeness[space.rows(self.evidence.members[u][:_MOST_MEMBERS])].max() for u in groups
+        ]
         return int(groups[np.argmax(merit + _LEADER_BONUS * (groups == posterior.heads[cluster]))])
 
     def _placing(self) -> list[Matter]:
@@ -95,6 +100,22 @@ class Agenda:
                 gain = posterior.fit.settings.merge_weight * asked * (1 - asked) * stake
             matters.append(Matter(float(gain), self._place(item, _TRIED_CLUSTERS)))
         return _ranked(matters)
+
+    def _exploring(self) -> list[Matter]:
+        """Places the items with extreme values, which the regression cannot see. Some are rare kinds."""
+        posterior, space = self.posterior, self.posterior.space
+        rows = np.flatnonzero(space.is_far)
+        groups = self.evidence.groups(space.landmarks[rows])
+        is_placed = (groups >= 0) & (posterior.cluster_of[groups] >= 0)
+        unlike = 1 - space.similarities[np.ix_(rows, rows[is_placed])].max(axis=1, initial=0)
+        # The more have been placed, the rarer such kinds evidently are.
+        gains = _RARE_KIND * self.gains.mean_size / (2 + is_placed.sum())
+        gains = gains * np.where(groups >= 0, _PERSISTENCE, unlike.clip(0) ** 0.5)[~is_placed]
+        items = space.landmarks[rows[~is_placed]].tolist()
+        return _ranked(
+            Matter(gain, self._place(item, _TRIED_CLUSTERS))
+            for gain, item in zip(gains, items, strict=True)
+        )
 
     def _place(self, item: int, n_tried: int) -> Iterator[Question]:
         """Compares an item with its likeliest clusters."""
@@ -141,6 +162,8 @@ class Agenda:
         roots = np.sqrt(posterior.merge_chances)
         totals = roots.sum(axis=1)[np.where(posterior.sizes[a] < posterior.sizes[b], a, b)]
         hidden = _HIDDEN * (1 - self.gains.best.mean()) * roots[a, b] / (totals + 0.5)
+        if len(posterior.clusters) <= (self.evidence.log.n_clusters or 0):
+            hidden *= _IDLE
         gains = posterior.fit.settings.merge_weight * np.maximum(chances**CAUTION, hidden) * stakes
         gains[(posterior.clusters.summary.barred[a, b] > 0) & (chances < _LEAST_DOUBT)] = -1
         for at in np.argsort(-gains, kind="stable")[: (gains >= 0).sum()]:
@@ -153,17 +176,19 @@ class Agenda:
         yield from _across(self._typical(first), these, PLACE)
         yield from _across(self._typical(second), those, PLACE)
 
-    def _witnessing(self) -> list[Matter]:
+    def _witnessing(self) -> Iterator[Matter]:
         if not (weight := self.posterior.fit.settings.witness_weight):
-            return []
-        return _ranked(
-            Matter(weight * doubt * float(self.gains.of_set(stake)), self._witness(items, group))
-            for items, group, doubt, stake in suspects(self.posterior, _LEAST_DOUBT / 5)
-        )
+            return
+        suspects = Suspects(self.posterior)
+        doubted = np.flatnonzero(suspects.doubts > _LEAST_DOUBT / 5)
+        gains = weight * suspects.doubts[doubted] * self.gains.of_set(suspects.stakes[doubted])
+        for at in np.argsort(-gains, kind="stable"):
+            yield Matter(gains[at], self._witness(suspects, doubted[at]))
 
-    def _witness(self, items: Sequence[int], group: int) -> Iterator[Question]:
+    def _witness(self, suspects: Suspects, at: int) -> Iterator[Question]:
         """Compares a branch with more of its group, or else first finds it a fellow that can be."""
-        others = self._most_trusted(set(self.evidence.members[group]).difference(items))
+        items, group = suspects.branch(at).tolist(), int(suspects.groups[at])
+        others = self._most_trusted(np.setdiff1d(self.evidence.members[group], items))
         yield from _across(items[:_PARTNERS], others, WITNESS)
         if items[0] in self.posterior.prototypes:
             yield from _across(self._typical(group, near=items[0]), items[:1], PLACE)
@@ -176,17 +201,16 @@ class Agenda:
         best = (sure * space.similarities[row] * (sure > 0.5)).argmax()
         return [int(space.landmarks[best])] if sure[best] > 0.5 else []
 
-    def _most_trusted(self, items: Iterable[int]) -> list[int]:
-        evidence, prototypes = self.evidence, self._prototypes
-
-        def trust(item: int) -> float:
-            return evidence.support[item] + (item in prototypes) - evidence.unsure[item]
-
-        return heapq.nlargest(_PARTNERS, sorted(items), key=trust)
+    def _most_trusted(self, items: Sequence[int] | np.ndarray) -> list[int]:
+        items = np.sort(items)
+        return items[np.argsort(-self._trust[items], kind="stable")[:_PARTNERS]].tolist()
 
     @cached
-    def _prototypes(self) -> set[int]:
-        return set(self.posterior.prototypes)
+    def _trust(self) -> np.ndarray:
+        trust, unsure = self.evidence.support.astype(float), self.evidence.unsure
+        trust[self.posterior.prototypes] += 1
+        trust[[*unsure]] -= [*unsure.values()]
+        return trust
 
 
 def _across(these: Sequence[int], those: Sequence[int], purpose: str) -> Iterator[Question]:

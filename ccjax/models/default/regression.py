@@ -1,4 +1,8 @@
-"""Gaussian process regression from the answered landmarks, the anchors, to all the others."""
+"""Gaussian process regression from the answered landmarks, the anchors, to all the others.
+
+The Cholesky factor of their Gram matrix is made in two blocks. The first, the base, holds the
+anchors that the last refit had seen placed. It is made once, so an answer pays only for the rest.
+"""
 
 from typing import NamedTuple
 
@@ -16,14 +20,30 @@ NOISE = 0.03
 FLOOR = 0.03
 
 
-class Anchors(NamedTuple):
-    """What the regression is told. Padding has the group -1.
+class Base(NamedTuple):
+    """The first B anchors, which have the least noise, and are each left out alone.
 
     Attributes:
-      rows: (A,) landmarks.
-      targets: (A, G) their shares of each cluster.
-      noise: (A,) the variance of those.
-      groups: (A,) numbers below A. Anchors that share one are left out together.
+      unmix: (B, B) the inverse of the Cholesky factor of their noisy Gram matrix.
+      precision: (B,) the diagonal of that matrix's inverse.
+      whitened: (M, B) each landmark's similarities to them, unmixed.
+      nearest: (M,) the highest of those similarities.
+    """
+
+    unmix: jax.Array
+    precision: jax.Array
+    whitened: jax.Array
+    nearest: jax.Array
+
+
+class Anchors(NamedTuple):
+    """What the regression is told about the B anchors of the base, and about N more.
+
+    Attributes:
+      rows: (B + N,) landmarks.
+      targets: (B + N, G) their shares of each cluster.
+      noise: (N,) the variance of those.
+      groups: (N,) numbers below N, or -1 for padding. Those that share one are left out together.
     """
 
     rows: Array
@@ -55,54 +75,71 @@ class Regression(NamedTuple):
       scores: (M + A, G) near 1 for the item's cluster and near 0 for the others.
       chances: (M + A, 1 + G) of a kind that has no cluster, and of each cluster.
       nearest: (M,) the similarity to the nearest anchor.
-      unmix: (A, A) the inverse of the Cholesky factor of the anchors' noisy Gram matrix.
+      rows: (N,) the anchors beyond the base.
+      unmix: (N, N) as the base's, for what the base leaves unexplained of them.
     """
 
     scores: jax.Array
     chances: jax.Array
     nearest: jax.Array
+    rows: jax.Array
     unmix: jax.Array
 
 
 @jax.jit
-def regress(kernel: jax.Array, anchors: Anchors, link: Link) -> Regression:
-    """Regresses the anchors' clusters onto all landmarks, under the (M, M) kernel."""
-    used, size = anchors.groups >= 0, len(anchors.rows)
-    to_anchors = kernel[anchors.rows] * used[:, None]
-    gram = kernel[anchors.rows[:, None], anchors.rows] * used * used[:, None]
-    root = jnp.linalg.cholesky(gram + jnp.diag(jnp.where(used, anchors.noise, 1)))
-    unmix = linalg.solve_triangular(root, jnp.eye(size), lower=True) * used
-    coefficients = matmul(unmix.T, matmul(unmix, jnp.asarray(anchors.targets)))
+def settle(kernel: jax.Array, rows: jax.Array) -> Base:
+    """The base of these (B,) landmarks, under the (M, M) kernel."""
+    to_anchors = kernel[:, rows]
+    unmix = _unmix(to_anchors[rows] + NOISE * jnp.eye(len(rows)))
+    nearest = to_anchors.max(axis=1, initial=0)
+    return Base(unmix, (unmix**2).sum(axis=0), matmul(to_anchors, unmix.T), nearest)
+
+
+@jax.jit
+def regress(kernel: jax.Array, base: Base, anchors: Anchors, link: Link) -> Regression:
+    """Regresses the anchors' clusters onto all landmarks."""
+    used, size, first = anchors.groups >= 0, len(anchors.groups), len(base.unmix)
+    rows, targets = anchors.rows[first:], jnp.asarray(anchors.targets)
+    to_anchors, explained = kernel[rows] * used[:, None], base.whitened[rows]
+    gram = (kernel[rows[:, None], rows] - matmul(explained, explained.T)) * used * used[:, None]
+    unmix = _unmix(gram + jnp.diag(jnp.where(used, anchors.noise, 1))) * used
+    whitened = matmul(base.unmix, targets[:first])
+    coefficients = matmul(unmix.T, matmul(unmix, targets[first:] - matmul(explained, whitened)))
+    whitened -= matmul(explained.T, coefficients)
     # The mask keeps XLA from folding the transpose into the product, which slows it tenfold.
     present = jnp.isfinite(link.offsets)
     scores = jnp.where(present[:, None], matmul(coefficients.T, to_anchors), 0).T
+    scores += matmul(base.whitened, whitened)
 
     # The leave-one-out identity, for a shift that all of a group's members share.
-    pull = jax.ops.segment_sum(coefficients, anchors.groups, size)
-    precision = (jax.ops.segment_sum(unmix.T, anchors.groups, size) ** 2).sum(axis=1)
-    left_out = anchors.targets - (pull / (precision[:, None] + 1e-12))[anchors.groups]
+    precision = base.precision + (matmul(matmul(unmix, explained), base.unmix) ** 2).sum(axis=0)
+    pull = jnp.where(present[:, None], matmul(whitened.T, base.unmix), 0).T
+    group_pull = jax.ops.segment_sum(coefficients, anchors.groups, size)
+    group_precision = (jax.ops.segment_sum(unmix.T, anchors.groups, size) ** 2).sum(axis=1)
+    shifts = (group_pull / (group_precision[:, None] + 1e-12))[anchors.groups]
+    left_out = targets - jnp.concatenate([pull / precision[:, None], shifts])
 
     scores = jnp.concatenate([scores, left_out])
-    rows = jnp.concatenate([jnp.arange(len(kernel)), anchors.rows])
-    logits = link.slope * jnp.log(jnp.maximum(scores, 0) + FLOOR) + link.closeness.T[rows]
-    chances = jax.nn.softmax(jnp.column_stack([link.novelty[rows], logits + link.offsets]))
-    return Regression(scores, chances, to_anchors.max(axis=0), unmix)
+    places = jnp.concatenate([jnp.arange(len(kernel)), anchors.rows])
+    logits = link.slope * jnp.log(jnp.maximum(scores, 0) + FLOOR) + link.closeness.T[places]
+    chances = jax.nn.softmax(jnp.column_stack([link.novelty[places], logits + link.offsets]))
+    nearest = jnp.maximum(base.nearest, to_anchors.max(axis=0))
+    return Regression(scores, chances, nearest, jnp.asarray(rows), unmix)
 
 
 @jax.jit
 def influence(
-    kernel: jax.Array, rows: jax.Array, unmix: jax.Array, candidates: jax.Array
+    kernel: jax.Array, base: Base, result: Regression, candidates: jax.Array
 ) -> jax.Array:
-    """(C, M) how far each landmark's scores would follow an answer about each candidate.
-
-    Args:
-      kernel: (M, M).
-      rows: (A,) the anchors.
-      unmix: (A, A) from `regress`.
-      candidates: (C,) landmarks.
-    """
-    direct = kernel[candidates]
-    weights = matmul(matmul(direct[:, rows], unmix.T), unmix)
-    covariance = direct - matmul(weights, kernel[rows])
+    """(C, M) how far each landmark's scores would follow an answer about each of (C,) landmarks."""
+    direct, whitened = kernel[candidates], base.whitened[candidates]
+    explained, unmix = base.whitened[result.rows], result.unmix
+    weights = matmul(matmul(direct[:, result.rows] - matmul(whitened, explained.T), unmix.T), unmix)
+    whitened -= matmul(weights, explained)
+    covariance = direct - matmul(weights, kernel[result.rows]) - matmul(whitened, base.whitened.T)
     variance = jnp.maximum(covariance[jnp.arange(len(candidates)), candidates], 0)
-    return jnp.minimum(jnp.abs(covariance) / (variance[:, None] + NOISE), 1)
+    return jnp.clip(covariance / (variance[:, None] + NOISE), 0, 1)
+
+
+def _unmix(gram: jax.Array) -> jax.Array:
+    return linalg.solve_triangular(jnp.linalg.cholesky(gram), jnp.eye(len(gram)), lower=True)

@@ -22,6 +22,9 @@ _ROW_STEP = 256
 _STAND_INS = 7
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 8192
 _MOST_COUNTED = 16384
+# So many times the ninth decile of the squared lengths is far out.
+_FAR = 20.0
+_EDGES = 512  # Whose ends stay in the cache.
 
 
 class StandIns(NamedTuple):
@@ -75,19 +78,16 @@ class Space:
     @cached
     def similarities(self) -> np.ndarray:
         """(m, m) the kernel, on the host."""
-        return np.asarray(self.kernel)[: len(self), : len(self)]
-
-    @cached
-    def density(self) -> np.ndarray:
-        """(m,) each landmark's summed similarities, over the mean of those."""
-        sums = self.similarities.sum(axis=1)
-        return sums / sums.mean()
+        return jax.device_get(self.kernel)[: len(self), : len(self)]
 
     @cached
     def lengths(self) -> sparse.csr_array:
         """(m, m) half the squared length of each edge of the graph."""
         edges = self.graph.tocoo()
-        halves = ((self.points[edges.row] - self.points[edges.col]) ** 2).sum(axis=1) / 2
+        halves = np.empty(edges.nnz, np.float32)
+        for at in (slice(start, start + _EDGES) for start in range(0, edges.nnz, _EDGES)):
+            offsets = self.points[edges.row[at]] - self.points[edges.col[at]]
+            halves[at] = np.einsum("ef,ef->e", offsets, offsets) / 2
         return sparse.csr_array((halves, self.graph.indices, self.graph.indptr), edges.shape)
 
     @cached
@@ -106,6 +106,17 @@ class Space:
         np.minimum.at(gaps, self.lengths.indices, self.lengths.data)
         return gaps + 1e-4
 
+    @cached
+    def is_far(self) -> np.ndarray:
+        """(m,) whether a landmark has extreme values, which the projection has pulled in."""
+        squared = np.square(self.projection.scaled(self.features[self.landmarks]), dtype=float)
+        return squared.sum(axis=1) > _FAR * np.quantile(squared.sum(axis=1), 0.9)
+
+    @cached
+    def looseness(self) -> np.ndarray:
+        """(m,) the log ratio of `reach` to its median. It is high for junk."""
+        return np.log(self.reach / np.median(self.reach))
+
     def rows(self, items: Sequence[int] | np.ndarray) -> np.ndarray:
         """The row of each item's nearest landmark."""
         items = np.asarray(items, int)
@@ -122,12 +133,14 @@ class Space:
         """The embedded `voters` (v, f) that speak for `features[which]`, a block at a time."""
         shape = len(which), min(_STAND_INS, len(voters))
         rows, weights = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        on_device = jax.device_put(voters)
         step = step or (_SMALL_BLOCK if len(which) <= 16 * _SMALL_BLOCK else _LARGE_BLOCK)
         for start in progress.bar("Placing", range(0, len(which), step), unit="block"):
             block = features[which[start : start + step]]
-            found = interpolation(self.embed(pad(block, step, fill=block[0])), voters, shape[1])
+            located = jax.device_put(self.embed(pad(block, step, fill=block[0])))
+            found = jax.device_get(interpolation(located, on_device, shape[1]))
             here = slice(start, start + step)
-            rows[here], weights[here] = (np.asarray(array)[: len(block)] for array in found)
+            rows[here], weights[here] = (array[: len(block)] for array in found)
         return StandIns(rows, weights)
 
     @cached
@@ -160,22 +173,26 @@ def build(
     return Space(features, landmarks, row_of, mass, projection, None, graph, kernel, kernel)
 
 
-def best_metric(space: Space, classes: np.ndarray, trust: np.ndarray) -> np.ndarray:
+def best_metric(
+    space: Space, classes: np.ndarray, trust: np.ndarray, boldness: float
+) -> np.ndarray:
     """(e, f) the metric that best separates the landmarks' `classes` (m,), each so far trusted."""
     plain = space.projection(space.features[space.landmarks])
     points = _padded(plain)
     members = sparse.csr_array((trust, (classes, np.arange(len(space)))))
     means = members @ points[: len(space)] / (members.sum(axis=1)[:, None] + 1e-12)
     class_means, weights = (pad(a.astype(np.float32), len(points)) for a in (means[classes], trust))
-    metric = discriminant(points, class_means, weights, space.projection.keeps_columns)
-    return np.asarray(metric)[: plain.shape[1]]
+    inputs = jax.device_put(
+        (points, class_means, weights, space.projection.keeps_columns, boldness)
+    )
+    return jax.device_get(discriminant(*inputs))[: plain.shape[1]]
 
 
 def with_metric(space: Space, metric: np.ndarray, settings: Settings) -> Space:
     """The same landmarks under a metric."""
     points = space.projection(space.features[space.landmarks]) @ metric
     graph, learned = _similarities(points, settings, city_block=False)
-    kernel = _mix(learned, space.plain_kernel, settings.learned_share)
+    kernel = _mix(learned, space.plain_kernel, jax.device_put(settings.learned_share))
     return dataclasses.replace(space, metric=metric, graph=graph, kernel=kernel)
 
 
@@ -189,7 +206,7 @@ def _similarities(
     points: np.ndarray, settings: Settings, city_block: bool
 ) -> tuple[sparse.csr_array, jax.Array]:
     count = len(points)
-    distances = similarity.relative_distances(_padded(points), count, city_block)
+    distances = similarity.relative_distances(*jax.device_put((_padded(points), count)), city_block)
     graph = similarity.neighbour_graph(distances)
     kernel = similarity.kernel(distances, graph, settings.graph_share, city_block)
     graph = graph[:count, :count] * (count / (graph.sum() or 1))

@@ -1,12 +1,10 @@
 """Placements that may rest on a wrong answer, and how many items follow each."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
 import numpy as np
-from scipy import special
+from scipy import sparse, special
+from scipy.sparse import csgraph
 
+from ccjax.models.default.evidence import CERTAIN_VOTES
 from ccjax.models.default.posterior import Posterior
 
 # The odds for a placement may grow by this factor after the answer that made it, and no more:
@@ -16,117 +14,125 @@ _HINDSIGHT = 2.0
 _FOLLOWING = 0.3
 
 
-class Suspect(NamedTuple):
-    """Items that are in their group together or not at all.
+class Forest:
+    """A spanning forest of some links between n nodes. Node n stands above all its roots.
 
     Attributes:
-      items: the first is the one through which the rest are attached.
-      group: the whole must-link group.
-      doubt: the probability that they do not belong there.
-      stake: how many items follow them.
+      parent: (n + 1,).
+      depth: (n + 1,) one for a root.
     """
 
-    items: Sequence[int]
-    group: int
-    doubt: float
-    stake: float
+    def __init__(self, links: np.ndarray, ranked: np.ndarray) -> None:
+        """Each tree's root is the first of its nodes in `ranked` (n,). `links` is (q, 2)."""
+        top = len(ranked)
+        tree_of = csgraph.connected_components(_graph(links, top), directed=False)[1]
+        roots = ranked[np.unique(tree_of[ranked], return_index=True)[1]]
+        links = np.r_[links, np.c_[np.full(len(roots), top), roots]]
+        self.parent = csgraph.breadth_first_order(_graph(links, top + 1), top, directed=False)[1]
+        self.parent[top], self.depth = top, np.r_[np.ones(top, int), 0]
+        # The ancestors 1, 2, 4, ... steps up, so that a long chain takes few passes.
+        self._jumps = [self.parent]
+        while ((jump := self._jumps[-1]) < top).any():
+            self.depth += self.depth[jump]
+            self._jumps.append(jump[jump])
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(n,) the sum of `values` (n,) over the branch that starts at each node."""
+        for jump in self._jumps[:-1]:
+            values = values + np.bincount(jump[:-1], values, len(jump))[:-1]
+        return values
+
+    def along_paths(self, ends: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(n,) for each node's link to its parent, the sum over the paths (q, 2) that use it."""
+        a, b = np.where(self.depth[ends[:, 0]] >= self.depth[ends[:, 1]], ends.T, ends.T[::-1])
+        gap = self.depth[a] - self.depth[b]
+        for power, jump in enumerate(self._jumps):
+            a = np.where(gap >> power & 1, jump[a], a)
+        for jump in self._jumps[::-1]:
+            a, b = np.where(jump[a] != jump[b], [jump[a], jump[b]], [a, b])
+        nodes = np.r_[ends.T.ravel(), np.where(a == b, a, self.parent[a])]
+        marks = np.bincount(nodes, np.r_[values, values, -2 * values], len(self.parent))
+        return self.sums(marks[:-1])
+
+    def branch(self, node: int) -> np.ndarray:
+        """The node, and then those below it."""
+        is_below = np.arange(len(self.parent)) == node
+        for jump in self._jumps:
+            is_below |= is_below[jump]
+        nodes = np.flatnonzero(is_below)
+        return nodes[np.argsort(self.depth[nodes], kind="stable")]
 
 
-def suspects(posterior: Posterior, least_doubt: float) -> Iterator[Suspect]:
-    """Weighs the answers that attach each branch of a group against where its items lie."""
-    evidence = posterior.evidence
-    parent, depth, expected = _forest(posterior)
-    if not expected:
-        return
-    votes = _votes(posterior, parent, depth)
-    items = np.array(list(expected))
-    groups = evidence.groups(items)
-    odds = special.logit(np.clip(list(expected.values()), 1e-3, 0.999))
-    # Left out, a prototype is always a stranger, as its piece has no other anchor.
-    regressed, prototypes = posterior.regressed, posterior.clusters.prototypes
-    anchors = np.setdiff1d(regressed.items, prototypes)
-    known = np.flatnonzero(np.isin(items, anchors) & np.isin(groups, posterior.clusters.nodes))
-    slots = np.argsort(regressed.items)
-    slots = slots[np.searchsorted(regressed.items[slots], items[known])]
-    now = regressed.left_out[slots, 1 + posterior.cluster_of[groups[known]]]
-    odds[known] = np.minimum(special.logit(now.clip(0.01, 0.999)), odds[known] + np.log(_HINDSIGHT))
-    net = np.array([votes[item] for item in expected])
-    doubts = special.expit(net * special.logit(evidence.error_rate) - odds)
+class Suspects:
+    """Weighs the answers that attach each branch of a group against where its items lie.
 
-    pieces = np.bincount(
-        posterior.fit.pieces.of_landmark + 1, posterior.space.mass, len(prototypes) + 1
-    )
-    own = Counter(dict(zip(prototypes.tolist(), pieces[1:].tolist(), strict=True)))
-    clusters = posterior.group_chances[:, 1:].argmax(axis=1)
-    each = (
-        _FOLLOWING
-        * posterior.sizes
-        / np.bincount(clusters, evidence.sizes, len(posterior.sizes)).clip(1)
-    )
-    share = np.maximum(each[clusters], 1).tolist()
-    below = {item: [item] for item in parent}
-    stakes = {item: own[item] + share[evidence.group(item)] for item in parent}
-    totals: dict[int, float] = defaultdict(float)
-    for item, stake in stakes.items():
-        totals[evidence.group(item)] += stake
-    for item in reversed(parent):
-        if parent[item] != item:
-            below[parent[item]] += below[item]
-            stakes[parent[item]] += stakes[item]
-    for at in np.flatnonzero(doubts > least_doubt).tolist():
-        item, group = int(items[at]), int(groups[at])
-        yield Suspect(
-            below[item], group, doubts[at], min(stakes[item], totals[group] - stakes[item])
+    Attributes:
+      items: (s,) all that answers mention. Each starts a branch.
+      groups: (s,) their must-link groups.
+      doubts: (s,) the probability that a branch does not belong in its group.
+      stakes: (s,) how many items follow it.
+    """
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior, evidence = posterior, posterior.evidence
+        self.items, self.groups = posterior.mentioned
+        self._node = np.empty(evidence.log.n_items, np.int32)
+        self._node[self.items] = np.arange(len(self.items))
+        self._ends = self._node[evidence.pairs]
+        ranked = np.argsort(-evidence.support[self.items], kind="stable")
+        self._forest = Forest(self._ends[evidence.same & evidence.stands], ranked)
+        against = self._votes() * special.logit(evidence.error_rate) - self._odds()
+        self.doubts, self.stakes = special.expit(against), self._stakes()
+        # The best supported item of a group is where the rest belong, by definition.
+        self.doubts[ranked[np.unique(self.groups[ranked], return_index=True)[1]]] = 0
+
+    def branch(self, at: int) -> np.ndarray:
+        """The items that are in their group together with `items[at]` or not at all."""
+        return self.items[self._forest.branch(at)]
+
+    def _votes(self) -> np.ndarray:
+        """(s,) the answers that back each link to a parent, less those against it."""
+        evidence = self.posterior.evidence
+        is_inner = evidence.ends[:, 0] == evidence.ends[:, 1]
+        votes = np.where(is_inner & evidence.same, 1, -1)
+        votes *= np.where(evidence.certain, CERTAIN_VOTES, 1)
+        counts = is_inner | evidence.same
+        # A root that joined its group by elimination has the refusal that placed it.
+        is_root = self._forest.depth[:-1] == 1
+        return self._forest.along_paths(self._ends[counts], votes[counts]) + is_root
+
+    def _odds(self) -> np.ndarray:
+        """(s,) the log-odds of each link, from where its item lies."""
+        posterior, evidence = self.posterior, self.posterior.evidence
+        refused = evidence.stands & ~evidence.same
+        logs = np.log1p(-evidence.expected[refused].clip(max=0.999)).repeat(2)
+        expected = np.exp(np.bincount(self._ends[refused].ravel(), logs, len(self.items)))
+        for child, other in (self._ends.T, self._ends.T[::-1]):
+            attaches = evidence.same & (self._forest.parent[child] == other)
+            expected[child[attaches]] = evidence.expected[attaches]
+        odds = special.logit(expected.clip(1e-3, 0.999))
+        # Left out, a prototype is always a stranger, as its piece has no other anchor.
+        regressed, clusters = posterior.regressed, posterior.clusters
+        is_tied = np.isin(evidence.groups(regressed.items), clusters.nodes)
+        slots = np.flatnonzero(is_tied & ~np.isin(regressed.items, clusters.prototypes))
+        nodes = self._node[regressed.items[slots]]
+        now = regressed.left_out[slots, 1 + posterior.cluster_of[self.groups[nodes]]]
+        hindsight = odds[nodes] + np.log(_HINDSIGHT)
+        odds[nodes] = np.minimum(special.logit(now.clip(0.01, 0.999)), hindsight)
+        return odds
+
+    def _stakes(self) -> np.ndarray:
+        posterior, prototypes = self.posterior, self.posterior.clusters.prototypes
+        clusters = posterior.group_chances[:, 1:].argmax(axis=1)[self.groups]
+        own = np.maximum(
+            _FOLLOWING * posterior.sizes[clusters] / np.bincount(clusters)[clusters], 1
         )
+        piece_of = posterior.fit.pieces.of_landmark
+        pieces = np.bincount(piece_of + 1, posterior.space.mass, len(prototypes) + 1)
+        own[self._node[prototypes]] += pieces[1:]
+        stakes = self._forest.sums(own)
+        return np.minimum(stakes, np.bincount(self.groups, own)[self.groups] - stakes)
 
 
-def _forest(posterior: Posterior) -> tuple[dict[int, int], dict[int, int], dict[int, float]]:
-    """A spanning forest of the "same" answers, parents first: each item's parent and depth.
-
-    The third result has, for all but each group's best supported item, how expected the answer was
-    that attaches it. For a tree that joined by elimination, those are its root's refusals.
-    """
-    evidence = posterior.evidence
-    linked: dict[int, dict[int, float]] = defaultdict(dict)
-    refused: dict[int, float] = defaultdict(lambda: 1.0)
-    for i, j, same, _, chance, _ in evidence.constraints.answers:
-        if same:
-            linked[i][j] = linked[j][i] = chance
-        else:
-            refused[i], refused[j] = refused[i] * (1 - chance), refused[j] * (1 - chance)
-    parent: dict[int, int] = {}
-    depth: dict[int, int] = {}
-    expected: dict[int, float] = {}
-    for members in (members for members in evidence.members if len(members) > 1):
-        ranked = sorted(members, key=lambda item: -evidence.support[item])
-        for root in (item for item in ranked if item not in parent):
-            order, parent[root], depth[root] = [root], root, 0
-            if root != ranked[0]:
-                expected[root] = refused[root]
-            for item in order:
-                for other, chance in linked[item].items():
-                    if other not in parent:
-                        parent[other], depth[other], expected[other] = item, depth[item] + 1, chance
-                        order.append(other)
-    return parent, depth, expected
-
-
-def _votes(posterior: Posterior, parent: dict[int, int], depth: dict[int, int]) -> Counter[int]:
-    """For each item, the answers that back its link to its parent, less those against it."""
-    evidence, votes = posterior.evidence, Counter[int]()
-    weights = np.where(evidence.certain, 10, 1).tolist()
-    is_inner = evidence.ends[:, 0] == evidence.ends[:, 1]
-    for at in np.flatnonzero(is_inner | evidence.same).tolist():
-        i, j = evidence.pairs[at].tolist()
-        vote = weights[at] if is_inner[at] and evidence.same[at] else -weights[at]
-        while i != j:  # Along the path between them, or else up to both roots.
-            i, j = (i, j) if depth.get(i, 0) >= depth.get(j, 0) else (j, i)
-            if parent.get(i, i) == i:
-                break
-            votes[i] += vote
-            i = parent[i]
-        if i != j and is_inner[at]:
-            votes.update({i: vote, j: vote})
-    for item in (item for item in parent if parent[item] == item):
-        votes[item] += 1  # The refusal that placed it.
-    return votes
+def _graph(links: np.ndarray, count: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(links)), links.T.astype(np.int32)), (count, count))

@@ -10,26 +10,32 @@ from ccjax.models.default.calibration import Calibration
 M, A, G = 40, 9, 3
 
 
-@pytest.fixture(scope="module")
-def case():
+@pytest.fixture(scope="module", params=[0, 4], ids=["no base", "base"])
+def case(request):
     rng = np.random.default_rng(0)
     points = rng.normal(size=(M, 3))
     kernel = np.exp(-cdist(points, points, "sqeuclidean") / 3)
     rows, targets = rng.permutation(M)[:A], rng.dirichlet(np.ones(G), A)
     noise, groups = rng.uniform(0.03, 0.5, A), np.r_[0:7, 7, 7]
+    first = request.param
+    noise[:first] = regression.NOISE
     closeness, offsets, novelty = rng.normal(size=(G, M)), rng.normal(size=G), rng.normal(size=M)
     anchors = regression.Anchors(
-        pad(rows, 16), pad(targets, 16, 4), pad(noise, 16), pad(groups, 16, fill=-1)
+        pad(rows, 16),
+        pad(targets, 16, 4),
+        pad(noise, 16)[first:],
+        pad(groups - first, 16, fill=-1)[first:],
     )
     link = regression.Link(
         np.float32(1.5), pad(closeness, 4, 48), pad(offsets, 4, fill=-np.inf), pad(novelty, 48)
     )
-    result = regression.regress(pad(kernel, 48, 48), anchors, link)
-    return kernel, kernel[np.ix_(rows, rows)] + np.diag(noise), anchors, link, result
+    base = regression.settle(pad(kernel, 48, 48), rows[:first])
+    result = regression.regress(pad(kernel, 48, 48), base, anchors, link)
+    return kernel, kernel[np.ix_(rows, rows)] + np.diag(noise), anchors, link, result, base
 
 
 def test_scores_and_chances_match_numpy_despite_padding(case):
-    kernel, gram, anchors, link, result = case
+    kernel, gram, anchors, link, result, _ = case
     scores = kernel[:, anchors.rows[:A]] @ np.linalg.solve(gram, anchors.targets[:A, :G])
     logits = 1.5 * np.log(scores.clip(0) + 0.03) + link.closeness[:G, :M].T + link.offsets[:G]
     chances = special.softmax(np.c_[link.novelty[:M], logits], axis=1)
@@ -38,7 +44,7 @@ def test_scores_and_chances_match_numpy_despite_padding(case):
 
 
 def test_an_anchor_is_scored_as_if_it_had_been_left_out(case):
-    _, gram, anchors, _, result = case
+    _, gram, anchors, _, result, _ = case
     for anchor in range(7):
         rest = np.delete(np.arange(A), anchor)
         weights = np.linalg.solve(gram[np.ix_(rest, rest)], gram[rest, anchor])
@@ -48,19 +54,19 @@ def test_an_anchor_is_scored_as_if_it_had_been_left_out(case):
 
 
 def test_a_group_is_left_out_through_the_shift_that_fits_it_best(case):
-    _, gram, anchors, _, result = case
-    weights = np.linalg.solve(gram, anchors.groups[:A] == 7)
+    _, gram, anchors, _, result, _ = case
+    weights = np.linalg.solve(gram, np.arange(A) >= 7)
     shift = weights @ anchors.targets[:A] / weights[7:].sum()
     np.testing.assert_allclose(result.scores[55:57], anchors.targets[7:9] - shift, atol=1e-4)
 
 
 def test_influence_is_how_far_scores_follow_one_more_anchor(case):
-    kernel, gram, anchors, _, result = case
+    kernel, gram, anchors, _, result, base = case
     candidate = np.setdiff1d(range(M), anchors.rows[:A])[0]
     rows = np.r_[anchors.rows[:A], candidate]
     larger = kernel[np.ix_(rows, rows)] + np.diag(np.r_[gram.diagonal() - 1, regression.NOISE])
-    expected = np.abs(np.linalg.solve(larger, kernel[rows])[-1]).clip(0, 1)
-    found = regression.influence(pad(kernel, 48, 48), anchors.rows, result.unmix, rows[-1:])
+    expected = np.linalg.solve(larger, kernel[rows])[-1].clip(0, 1)
+    found = regression.influence(pad(kernel, 48, 48), base, result, rows[-1:])
     np.testing.assert_allclose(found[0, :M], expected, atol=1e-3)
 
 
