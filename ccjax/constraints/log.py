@@ -53,7 +53,7 @@ class Labelled(NamedTuple):
 
     Attributes:
       named: With a kind, or as junk.
-      known: Those among them whose labels came from elsewhere. Unlike those asked, they are typical.
+      known: Those whose labels came from elsewhere. Unlike those asked about, they are typical.
       unsure: With an empty name.
     """
 

@@ -10,7 +10,7 @@ from ccjax.models.default.posterior import Posterior
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
 # down, since an estimate that is too high does more harm than one that is too low.
-WEIGHTS = np.array([-1.05, 0.8, 0.25, 0.22, 0.17, 0.5])
+WEIGHTS = np.array([-0.42, 1.22, 0.11, 0.23, -1.15, 0.6])
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
@@ -23,17 +23,17 @@ _BLOCK = 4096
 def signs(posterior: Posterior) -> np.ndarray:
     """(s, f) what tells, on any data, whether each item of the sketch is in the right cluster.
 
-    The model's chances are too bold where classes overlap. How well pieces keep to the neighbour
-    graph, and how few items have been placed, say when that is so.
+    The calibration is learned on doubtful items, and overshoots for the others. The chances are
+    also too bold while few items have been placed, and where a few columns leave classes mixed.
     """
-    sketch = posterior.sketch
+    sketch, calibration = posterior.sketch, posterior.fit.calibration
     columns = np.broadcast_arrays(
         1,
         special.logit(sketch.chances.clip(0.02, 0.998)),
-        special.logit(0.01 + 0.98 * sketch.chances.mean()),
-        special.logit(0.01 + 0.98 * posterior.fit.cohesion),
         np.log(1 + sketch.is_answered.sum() / len(posterior.clusters)),
-        np.log(posterior.fit.calibration.sharpness),
+        np.log(posterior.space.reach).mean(),
+        np.log(calibration.sharpness),
+        calibration.novelty,
     )
     return np.stack(columns, axis=1)
 

@@ -17,10 +17,10 @@ PLACE, MERGE, WITNESS = "place", "merge", "witness"
 CERTAIN_VOTES = 10
 _LARGE = 20
 # Before any answer has been tested, one in a hundred is taken to be wrong.
-_PRIOR_CLASHES, _PRIOR_EXPOSURE = 0.1, 10
+_PRIOR_CLASHES, _PRIOR_EXPOSURE = 0.3, 25
 # A witness is called for a doubtful answer, so it is worth several drawn at random.
 _EXPOSURE_PER_TEST = 5
-_ERROR_RATES = 0.001, 0.2
+_ERROR_RATES = 0.004, 0.2
 _NOT_CORRECTIONS = "answer", "label", "known"
 _THROUGH_COVERS = "confirm", "move", "merge", "split", "name"
 

@@ -14,9 +14,9 @@ from ccjax.models.default.posterior import Posterior
 from ccjax.models.default.settings import Settings
 from ccjax.state import Problem
 
-# A metric that is learned from guesses entrenches them. So it is timid at first, and is half as bold
-# as it can be after this many answers.
-_HALF_BOLD = 210
+# A metric that is learned from guesses entrenches them. So it is timid at first, and half as bold
+# as it can be after so many answers for each column.
+_HALF_BOLD = 0.85
 # How much a landmark that no answer places then counts towards it, if its cluster is clear.
 _GUESS_TRUST = 0.2, 0.7
 # A piece that no answer mentions is given up once its merge is this likely, or it is this small.
@@ -51,10 +51,10 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
     if problem.features is not built.features or not np.array_equal(chosen, built.landmarks):
         built = space.build(problem.features, projection, chosen, problem.original, settings)
 
-    chances = posterior.chances_of(chosen)
+    chances, n_seen = posterior.chances_of(chosen), len(posterior.evidence.pairs)
     pieces = _pieces(posterior, chosen, chances, _prototypes(posterior))
     if settings.learned_share:
-        boldness = 1 - 0.5 ** (len(posterior.evidence.pairs) / _HALF_BOLD)
+        boldness = 1 - 0.5 ** (n_seen / (_HALF_BOLD * projection.basis.shape[1]))
         faith = float(np.interp(boldness, (0, 1), _GUESS_TRUST))
         metric = space.best_metric(built, *_teaching(chances, faith), boldness)
         built = space.with_metric(built, metric, settings)
@@ -67,7 +67,6 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
     items = posterior.mentioned[0]
     overflow = items[built.row_of[items] < 0][:_MOST_OVERFLOW]
     calibration = _calibration(posterior) if settings.calibrates else fit.calibration
-    n_seen = len(posterior.evidence.pairs)
     return Fit(settings, built, pieces, order, calibration, n_seen, overflow)
 
 

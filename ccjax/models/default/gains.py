@@ -13,8 +13,8 @@ from ccjax.models.default.regression import influence
 _FRESH, _LOOSE = 36, 12
 # The landmarks that a kind with no cluster is taken to have.
 _NEW_KIND = 4
-# An answer puts right those that follow it closely, and all but none of the others. This power, and
-# the weights of an item's followers and of its own doubt, were fitted to what answers really gained.
+# An answer puts right those that follow it closely, and few others. This power, and the weights
+# of an item's followers and of its own doubt, were fitted to what answers really gained.
 _CLOSENESS = 4
 _FOLLOWERS, _OWN = 4.0, 1.6
 # Small clusters are often needless, so their items weigh less than a rare class's would.

@@ -8,7 +8,7 @@ from scipy import sparse
 from ccjax.models.default.space import Space, indicator
 
 # Weights of the signs in `_affinity`, whose sum is positive where two parts should be one piece.
-_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 7.8])
+_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1])
 # The logarithm of how much longer than usual the edges across a border may be.
 _CHASM = 1.2
 # Pieces per told class, at least: merging two takes one question, and splitting one takes several.

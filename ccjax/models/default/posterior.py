@@ -29,9 +29,10 @@ _SWEEPS = 3
 _MOST_CROWDING = 3.0
 # Among many clusters an item cannot be tried against all, so a lower chance opens a new one. That
 # errs on the early side, as a needless cluster is soon merged and a missing one is seldom found.
-_OPENING, _OPENING_RANGE = 1.25, (0.245, 0.4)
-# So do this many refusals, if the item's chances are still spread over more clusters than that.
-_HOPELESS = 3
+_OPENING, _OPENING_RANGE = 1.6, (0.27, 0.55)
+# So do this many refusals, if the item's chances are still spread over more clusters than that,
+# and too many are left to try.
+_HOPELESS, _TOO_MANY = 3, 15
 # Junk lies anywhere, so it takes this many such items for their neighbours to follow in full.
 _MUCH_JUNK = 60
 _DEPENDENCE = 0.25
@@ -370,7 +371,7 @@ class Posterior:
         spread = chances[:, 1:].sum(axis=1) ** 2 / ((chances[:, 1:] ** 2).sum(axis=1) + 1e-30)
         n_refusals = np.diff(evidence.barred.indptr)[self.loose]
         opens = chances[:, 0] > np.clip(least, *_OPENING_RANGE)
-        opens |= (n_refusals >= _HOPELESS) & (spread > _HOPELESS)
+        opens |= (n_refusals >= _HOPELESS) & (spread > _HOPELESS) & (len(self.clusters) > _TOO_MANY)
         # A group that was formed on purpose stays where it lies, or else stands by itself.
         firm = np.flatnonzero(evidence.is_firm[self.loose])
         placed = self.cluster_of.copy()

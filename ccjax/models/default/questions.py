@@ -23,11 +23,12 @@ _PARTNERS, _TRIED_CLUSTERS, _MOST_MEMBERS = 3, 3, 256
 _LEADER_BONUS = 0.1
 _RARE_KIND = 0.5
 # Small chances of a merge are too high, as those that were real have been found by then.
-CAUTION = 1.15
+CAUTION = 1.1
 # How often a cluster is a part of another all the same, per unit of the items' mean doubt.
-_HIDDEN = 0.2
+# That doubt counts as a little more than it is.
+_HIDDEN, _ALWAYS = 0.3, 0.1
 # What is left of that once the clusters are no more than a told count.
-_IDLE = 0.3
+_IDLE = 0.15
 
 
 class Matter(NamedTuple):
@@ -102,7 +103,7 @@ class Agenda:
         return _ranked(matters)
 
     def _exploring(self) -> list[Matter]:
-        """Places the items with extreme values, which the regression cannot see. Some are rare kinds."""
+        """Places items with extreme values. The regression cannot see those, or such rare kinds."""
         posterior, space = self.posterior, self.posterior.space
         rows = np.flatnonzero(space.is_far)
         groups = self.evidence.groups(space.landmarks[rows])
@@ -161,7 +162,7 @@ class Agenda:
         # Where classes overlap, the metric learns to part the pieces of one as well as any others.
         roots = np.sqrt(posterior.merge_chances)
         totals = roots.sum(axis=1)[np.where(posterior.sizes[a] < posterior.sizes[b], a, b)]
-        hidden = _HIDDEN * (1 - self.gains.best.mean()) * roots[a, b] / (totals + 0.5)
+        hidden = _HIDDEN * (_ALWAYS + 1 - self.gains.best.mean()) * roots[a, b] / (totals + 0.5)
         if len(posterior.clusters) <= (self.evidence.log.n_clusters or 0):
             hidden *= _IDLE
         gains = posterior.fit.settings.merge_weight * np.maximum(chances**CAUTION, hidden) * stakes
