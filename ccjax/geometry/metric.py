@@ -7,7 +7,7 @@ from ccjax.geometry.distances import matmul
 
 # The wider the points, the less their scatter is trusted: up to this share is made round. This and
 # the weight of the scatter between classes run from the most timid metric to the boldest.
-_MOST_SHRINKAGE, _BETWEEN_WEIGHT = (0.62, 0.24), (0.4, 1.1)
+_MOST_SHRINKAGE, _BETWEEN_WEIGHT = (0.62, 0.24), (0.4, 1.3)
 _HALF_SHRINKAGE_WIDTH = 25
 _RELEVANCE_POWER = 0.7
 _LEAST_RELEVANCE = 0.05

@@ -11,13 +11,15 @@ from ccjax.constraints.answers import SPOT_CHECK
 from ccjax.query.default import most_useful
 from ccjax.state import Question, State
 
-# The estimated accuracy from which the model thinks that it is done.
-READY = 0.935
+# The estimated accuracy from which the model thinks that it is done. That estimate errs low.
+READY = 0.9
 _LEAST_ANSWERS = 8
 # Only so many of the latest checks count, since the clusters have improved on earlier ones.
 _WINDOW, _LEAST_CHECKS = 36, 18
 _GOOD_ENOUGH = 0.92
-_TOLERATED, _PAUSE = 2, 2
+_TOLERATED = 2
+# Questions between checks: while too many have failed, and after one has.
+_PAUSE, _SETBACK = 2, 10
 _TAIL = 0.05
 _DRAWS = 64
 
@@ -48,7 +50,9 @@ def with_spot_checks(
     twins = state.settings.model.twins(state)
     # While checks fail, the time is better spent on putting items right.
     is_failing = found.n_wrong > _TOLERATED
-    recent = state.answers[-(_PAUSE if is_failing else 1) :]
+    last = [answer for answer in state.answers[-_SETBACK:] if answer.purpose == SPOT_CHECK][-1:]
+    is_set_back = found.n_wrong and last and not last[0].same
+    recent = state.answers[-(_SETBACK if is_set_back else _PAUSE if is_failing else 1) :]
     if checks := [answer for answer in recent if answer.purpose == SPOT_CHECK]:
         urgent = twins if checks[-1].same and not is_failing else ()
         return itertools.chain(urgent, questions, _draws(state))

@@ -9,19 +9,24 @@ from ccjax.geometry.projection import fit_projection
 
 
 def reference(points, means, weights, by_column):
+    """At a boldness of one half."""
+    if by_column:
+        variances = np.average(points**2, axis=0, weights=weights)
+        units = np.sqrt(variances.clip(*np.median(variances) * np.array([1 / 6, 6])) / variances)
+        points, means = points * units, means * units
     within = np.cov((points - means).T, aweights=weights, bias=True)
     between = np.cov(means.T, aweights=weights, bias=True)
     total = np.diag(within + between)
     relevance = np.diag(between) / (total + 0.05 * total.mean())
     stretch = (relevance / relevance.mean() + 0.05) ** (0.7 * by_column)
     within = within * np.outer(stretch, stretch)
-    shrinkage = 0.28 * (len(within) + 1) / (len(within) + 25)
+    shrinkage = 0.43 * (len(within) + 1) / (len(within) + 25)
     shrunk = (1 - shrinkage) * within + shrinkage * np.diag(within).mean() * np.eye(len(within))
     whiten = stretch[:, None] * linalg.fractional_matrix_power(shrunk, -0.5)
     white = points @ whiten
     along_means = white @ linalg.orth((means - means[0]).dot(whiten).T, rcond=1e-6)
     return np.hstack(
-        [w * b / np.sqrt((b**2).sum(1).mean()) for w, b in [(1, white), (1.1, along_means)]]
+        [w * b / np.sqrt((b**2).sum(1).mean()) for w, b in [(1, white), (0.85, along_means)]]
     )
 
 
@@ -30,11 +35,11 @@ def test_the_discriminant_gives_the_reference_distances_despite_padding(by_colum
     rng = np.random.default_rng(0)
     classes, weights = rng.integers(3, size=80), rng.random(80)
     points = rng.normal(size=(3, 6))[classes] + rng.normal(size=(80, 6)) @ rng.normal(size=(6, 6))
-    points -= points.mean(axis=0)
+    points = (points - points.mean(axis=0)) * [5, 1, 1, 1, 1, 0.2]
     means = np.array(
         [np.average(points, axis=0, weights=weights * (classes == c)) for c in classes]
     )
-    metric = discriminant(pad(points, 96, 8), pad(means, 96, 8), pad(weights, 96), by_column)
+    metric = discriminant(pad(points, 96, 8), pad(means, 96, 8), pad(weights, 96), by_column, 0.5)
     ours, expected = pdist(points @ metric[:6]), pdist(reference(points, means, weights, by_column))
     np.testing.assert_allclose(ours / ours.mean(), expected / expected.mean(), rtol=2e-3)
 

@@ -10,7 +10,8 @@ from ccjax.models.default.posterior import Posterior
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
 # down, since an estimate that is too high does more harm than one that is too low.
-WEIGHTS = np.array([-0.42, 1.22, 0.11, 0.23, -1.15, 0.6])
+WEIGHTS = np.array([-0.58, 1.22, 0.17, 0.23, -1.15, 0.6])
+_LEAST_REACH = -3.0
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
@@ -31,7 +32,7 @@ def signs(posterior: Posterior) -> np.ndarray:
         1,
         special.logit(sketch.chances.clip(0.02, 0.998)),
         np.log(1 + sketch.is_answered.sum() / len(posterior.clusters)),
-        np.log(posterior.space.reach).mean(),
+        max(np.log(posterior.space.reach).mean(), _LEAST_REACH),
         np.log(calibration.sharpness),
         calibration.novelty,
     )

@@ -18,7 +18,7 @@ from ccjax.state import Problem
 # as it can be after so many answers for each column.
 _HALF_BOLD = 0.85
 # How much a landmark that no answer places then counts towards it, if its cluster is clear.
-_GUESS_TRUST = 0.2, 0.7
+_GUESS_TRUST = 0.2, 0.9
 # A piece that no answer mentions is given up once its merge is this likely, or it is this small.
 _ABSORBED, _VANISHED = 0.7, 1
 # The least likely of those are spared, so that a rare kind still gets its question.
@@ -54,7 +54,7 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
     chances, n_seen = posterior.chances_of(chosen), len(posterior.evidence.pairs)
     pieces = _pieces(posterior, chosen, chances, _prototypes(posterior))
     if settings.learned_share:
-        boldness = 1 - 0.5 ** (n_seen / (_HALF_BOLD * projection.basis.shape[1]))
+        boldness = 1 - 0.5 ** (n_seen / (_HALF_BOLD * projection.basis.shape[1])) ** 1.5
         faith = float(np.interp(boldness, (0, 1), _GUESS_TRUST))
         metric = space.best_metric(built, *_teaching(chances, faith), boldness)
         built = space.with_metric(built, metric, settings)

@@ -19,6 +19,7 @@ _SURE_EXCESS = 3
 _MOST_LIKELY = 0.6
 # A set below this share of the mean size is rare, and stands for so many kinds that have no set.
 _RARE, _HIDDEN_PER_RARE = 0.3, 0.7
+_FEW = 10  # So few classes have no long tail.
 _SINGLES = 4  # The leading fields of a `Summary`, which are about single sets.
 
 
@@ -155,7 +156,7 @@ def chances(summary: Summary, shift: float, n_clusters: int | None) -> np.ndarra
 def least_found(summary: Summary, n_clusters: int) -> int:
     """How many of the told classes have a set. A long tail hides about as many as it shows."""
     n_rare = np.sum(summary.size < _RARE * summary.size.sum() / max(n_clusters, len(summary.size)))
-    return max(int(n_clusters - _HIDDEN_PER_RARE * n_rare), n_clusters // 2, 1)
+    return max(int(n_clusters - _HIDDEN_PER_RARE * n_rare), n_clusters // 2, min(n_clusters, _FEW))
 
 
 def leaders(merges: list[Merge], count: int) -> np.ndarray:

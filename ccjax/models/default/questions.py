@@ -64,6 +64,8 @@ class Agenda:
         Two that would together be of a usual size have one, wherever they lie.
         """
         posterior, sizes = self.posterior, self.posterior.sizes
+        if len(posterior.clusters) <= (self.evidence.log.n_clusters or 0):
+            return  # Another two classes would then share a cluster, and spot checks see that.
         a, b = np.triu_indices(len(posterior.clusters), 1)
         chances, total = posterior.merge_chances[a, b], posterior.space.mass.sum()
         usual = sizes @ sizes / total

@@ -1,23 +1,25 @@
 """The default model on collections as they come: no count, junk, rare kinds, and pairs in bulk."""
 
+import jax
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from ccjax import ActiveClusterer, ConstrainedKMeans, Session
+from ccjax.bench.oracle import Oracle
 from ccjax.loop.known import label_links
 from ccjax.models.default import DefaultModel
-from experiments.labelled import oracle, scores
+from experiments.labelled import scores
 
 SEEDS = [11, 12]
 
 
 def random_pairs(classes, count, error_rate, seed):
     pairs = np.random.default_rng(seed).integers(len(classes), size=(count, 2)).tolist()
-    answer = oracle(classes, error_rate, seed)
+    answer = Oracle(classes, error_rate, seed)
     return [(i, j, answer(i, j)) for i, j in pairs if i != j]
 
 
@@ -61,7 +63,7 @@ def test_right_pairs_are_not_doubted_just_because_the_features_disagree():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_overlapping_classes_do_not_multiply(seed):
     X, y = make_blobs(500, 12, centers=8, cluster_std=8, random_state=seed)
-    labels = ActiveClusterer(X, seed=seed).run(oracle(y, 0, seed), 400).labels()
+    labels = ActiveClusterer(X, seed=seed).run(Oracle(y, 0, seed), 400).labels()
     assert 7 <= len(set(labels)) <= 11
 
 
@@ -73,7 +75,7 @@ def test_strays_are_of_no_kind_and_cost_no_class_its_cluster(n_clusters, seed):
         np.r_[X, np.random.default_rng(seed + 100).uniform(-10, 10, (21, 16))],
         np.r_[y, [-1] * 21],
     )
-    labels = ActiveClusterer(X, n_clusters, seed).run(oracle(y, 0, seed), 200).labels()
+    labels = ActiveClusterer(X, n_clusters, seed).run(Oracle(y, 0, seed), 200).labels()
     assert adjusted_rand_score(y[:800], labels[:800]) == 1
     assert np.mean(labels[800:] == -1) >= 0.9
 
@@ -83,7 +85,7 @@ def test_a_rare_kind_is_found_beyond_a_uniform_sample(seed):
     X, y = make_blobs(20_000, 16, centers=4, random_state=seed)
     X[:20], y[:20] = X[y == 0][-20:] + 11 * np.eye(16)[0], 4
     clusterer = ActiveClusterer(X, seed=seed, clusterer=DefaultModel(most_landmarks=750))
-    assert adjusted_rand_score(y, clusterer.run(oracle(y, 0, seed), 30).labels()) == 1
+    assert adjusted_rand_score(y, clusterer.run(Oracle(y, 0, seed), 30).labels()) == 1
 
 
 def test_known_labels_count_beyond_the_landmarks():
@@ -163,3 +165,35 @@ def test_a_cluster_with_hundreds_of_anchors_does_not_lose_its_items_to_one_with_
     clusterer.tell_many((first, item, True) for item in rest[:500])
     assert adjusted_rand_score(y, clusterer.labels()) == 1
     assert clusterer.confidence()[rest[500:]].mean() > 0.89
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_answers_find_the_columns_that_matter_whatever_their_units(seed):
+    X, y = load_wine(return_X_y=True)
+    labels = ActiveClusterer(X, 3, seed).run(Oracle(y), 60).labels()
+    assert adjusted_rand_score(y, labels) > 0.9
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_few_items_with_an_extreme_value_are_asked_about(seed):
+    X, y = make_blobs(1000, 8, centers=3, cluster_std=3, random_state=seed)
+    rare = np.flatnonzero(y == 0)[:3]
+    X[rare, 0], y[rare] = [900, 1000, 1100], 3
+    labels = ActiveClusterer(X, seed=seed).run(Oracle(y), 40).labels()
+    assert np.flatnonzero(labels == labels[rare[0]]).tolist() == rare.tolist()
+
+
+def test_a_question_moves_no_matrix_of_the_kernels_size_and_nothing_by_accident(monkeypatch):
+    X, y = make_blobs(1000, 8, centers=3, cluster_std=5, random_state=11)
+    clusterer, put, sizes = ActiveClusterer(X), jax.device_put, []
+
+    def counted(tree):
+        sizes.append(sum(map(np.size, jax.tree.leaves(tree))))
+        return put(tree)
+
+    monkeypatch.setattr(jax, "device_put", counted)
+    with jax.transfer_guard("disallow"):
+        clusterer.run(Oracle(y), 15)
+        assert 0 < max(sizes) < len(X) ** 2 / 20
+        clusterer.run(Oracle(y), 10).confidence()
+    assert clusterer.state.log.checkpoint.n_answers > 15
