@@ -18,7 +18,7 @@ _LEAST_ANSWERS = 8
 _WINDOW, _LEAST_CHECKS = 36, 18
 _GOOD_ENOUGH = 0.92
 _TOLERATED = 2
-# Questions between checks: while too many have failed, and after one has.
+# Questions between checks: while too many have failed, and after one more has.
 _PAUSE, _SETBACK = 2, 10
 _TAIL = 0.05
 _DRAWS = 64
@@ -51,7 +51,7 @@ def with_spot_checks(
     # While checks fail, the time is better spent on putting items right.
     is_failing = found.n_wrong > _TOLERATED
     last = [answer for answer in state.answers[-_SETBACK:] if answer.purpose == SPOT_CHECK][-1:]
-    is_set_back = found.n_wrong and last and not last[0].same
+    is_set_back = found.n_wrong > 1 and last and not last[0].same
     recent = state.answers[-(_SETBACK if is_set_back else _PAUSE if is_failing else 1) :]
     if checks := [answer for answer in recent if answer.purpose == SPOT_CHECK]:
         urgent = twins if checks[-1].same and not is_failing else ()
