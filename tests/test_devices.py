@@ -58,8 +58,9 @@ def test_four_devices_and_two_processes_give_the_single_device_result(tmp_path):
         # The spread of a feature that hardly moves is a root near zero, which magnifies rounding.
         error = np.linalg.norm(found["learned"] - expected["learned"])
         assert error < 0.01 * np.linalg.norm(expected["learned"] - expected["learned"].mean(axis=0))
-        for key in ("neighbours", "labels"):
-            np.testing.assert_array_equal(found[key], expected[key])
+        np.testing.assert_array_equal(found["neighbours"], expected["neighbours"])
+        # That error may carry an item across a border.
+        assert np.sum(found["labels"] != expected["labels"]) <= 2
 
 
 def test_embed_on_two_hosts(tmp_path):
