@@ -67,6 +67,14 @@ class Learner(Protocol):
         """The features that `weights` make of the (n, d) unlearned ones."""
 
 
+@runtime_checkable
+class Guessing(Protocol):
+    """A learner whose features may rest on a guess, which no model can tell from them."""
+
+    def trust(self, weights: Any) -> float:
+        """What multiplies the confidence of the items that nobody has confirmed."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """The parts of a loop. `ccjax.loop.settings` makes them from names."""
@@ -259,6 +267,8 @@ class State:
     def confidence(self) -> np.ndarray:
         """(n,) the probability that each item is in the right cluster."""
         confidence = np.array(self.settings.model.confidence(self))
+        if self.log.hints and isinstance(learner := self.settings.learner, Guessing):
+            confidence[~self.confirmed] *= learner.trust(self.log.weights)
         confidence[self.log.junk] = np.maximum(confidence[self.log.junk], _TRUST_IN_JUNK)
         return confidence
 

@@ -39,7 +39,14 @@ def fit(features: np.ndarray, scores: np.ndarray) -> Variables:
     for _ in range(_ROUNDS):
         centres = _unit(shares.T @ points).astype(np.float32)
         shares = special.softmax(_SHARPNESS * points @ centres.T + words, axis=1)
-    return {"centres": centres, "centre": centre, "scale": np.full(1, scale)}
+    is_borne_out = (points[: len(scores)] @ centres.T).argmax(axis=1) == scores.argmax(axis=1)
+    agreement = np.full(1, is_borne_out.mean())
+    return {
+        "centres": centres,
+        "centre": centre,
+        "scale": np.full(1, scale),
+        "agreement": agreement,
+    }
 
 
 def likeness(hints: Variables, features: np.ndarray) -> np.ndarray:
@@ -60,6 +67,16 @@ def share(kinds: np.ndarray, answers: Sequence[Answer]) -> float:
     kind_of = kinds.argmax(axis=1)
     n_against = sum((kind_of[answer.i] == kind_of[answer.j]) != answer.same for answer in answers)
     return _FIRST_SHARE * max(1 - n_against / kinds.shape[1], 0)
+
+
+def trust(hints: Variables, share: float) -> float:
+    """How far clusters hold that follow a view with this share.
+
+    The view makes any clusters look clear. They are right about as often as words and features
+    agree on an item.
+    """
+    agreement = float(hints["agreement"][0]) if "agreement" in hints else 1.0
+    return 1 - share / _FIRST_SHARE * (1 - agreement)
 
 
 def examples(hints: Variables, features: np.ndarray) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ from ccjax.base.errors import InputError
 from ccjax.base.files import replacing
 from ccjax.data.collection import digest
 from ccjax.encoders.weights import Variables
-from ccjax.learn import FineTuner, checkpoint
+from ccjax.learn import FineTuner, checkpoint, hints
 from ccjax.state import State
 from ccjax.workdir import settings
 from ccjax.workdir.store import FEATURES, HISTORY, WEIGHTS
@@ -104,6 +104,12 @@ class Learning:
         if self._is_off or self._learner is not self.tuner:
             return state.log.weights
         return self._keep(self.tuner.with_kinds(state, self._load(state.log.weights), kinds))
+
+    def trust(self, weights: str | None) -> float:
+        variables = self._load(weights) or {}
+        if "kinds" not in variables:
+            return 1.0
+        return hints.trust(variables["kinds"], float(variables["shares"][0]))
 
     def transform(self, inputs: np.ndarray, weights: str | None) -> np.ndarray:
         is_new = weights in self._weights

@@ -12,6 +12,7 @@ import ccjax
 from ccjax import InputError, Session
 from ccjax import config as configs
 from ccjax.encoders import words
+from ccjax.learn import hints
 from ccjax.workdir import suggesting
 from tests import piles
 from tests.encoders.tiny import sentences, write_siglip
@@ -166,3 +167,17 @@ def test_a_users_own_encoder_sorts_and_predicts(tmp_path, kind):
     with pytest.raises(InputError, match="your own encoder"):
         ccjax.predict("work", new)
     assert "labels.csv" in ccjax.export("work", "out")
+
+
+def test_confidence_rests_on_how_far_words_and_features_agree():
+    rng = np.random.default_rng(0)
+    kinds = np.arange(300) % 3
+    features = 5 * np.eye(3)[kinds] + rng.normal(size=(300, 3)) / 2
+    right, noise = hints.fit(features, np.eye(3)[kinds]), hints.fit(features, rng.random((300, 3)))
+    assert hints.trust(right, 0.7) == hints.trust(noise, 0) == 1
+    assert hints.trust(noise, 0.7) < 0.5
+    with Session(sentences(90)) as session:
+        session.add_kinds(["red apple", "green frog", "blue sea"])
+        state = session.overview().state
+        trust = state.settings.learner.trust(state.log.weights)
+        np.testing.assert_allclose(state.confidence, trust * state.settings.model.confidence(state))

@@ -10,8 +10,8 @@ from ccjax.models.default.posterior import Posterior
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
 # down, since an estimate that is too high does more harm than one that is too low.
-WEIGHTS = np.array([-0.58, 1.22, 0.17, 0.23, -1.15, 0.6])
-_LEAST_REACH = -3.0
+WEIGHTS = np.array([-0.58, 1.22, 0.17, 0.23, -1.15, 0.6, -2.5])
+_LEAST_REACH, _COHESIVE, _FEW = -3.0, 0.85, 10
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
@@ -25,7 +25,8 @@ def signs(posterior: Posterior) -> np.ndarray:
     """(s, f) what tells, on any data, whether each item of the sketch is in the right cluster.
 
     The calibration is learned on doubtful items, and overshoots for the others. The chances are
-    also too bold while few items have been placed, and where a few columns leave classes mixed.
+    also too bold while few items have been placed, where a few columns leave classes mixed, and
+    among many clusters that do not keep to the neighbour graph.
     """
     sketch, calibration = posterior.sketch, posterior.fit.calibration
     columns = np.broadcast_arrays(
@@ -35,6 +36,7 @@ def signs(posterior: Posterior) -> np.ndarray:
         max(np.log(posterior.space.reach).mean(), _LEAST_REACH),
         np.log(calibration.sharpness),
         calibration.novelty,
+        max(_COHESIVE - posterior.fit.cohesion, 0) * max(np.log(len(posterior.clusters) / _FEW), 0),
     )
     return np.stack(columns, axis=1)
 
