@@ -10,8 +10,8 @@ from ccjax.models.default.posterior import Posterior
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
 # down, since an estimate that is too high does more harm than one that is too low.
-WEIGHTS = np.array([-0.58, 1.22, 0.17, 0.23, -1.15, 0.6, -2.5])
-_LEAST_REACH, _COHESIVE, _FEW = -3.0, 0.85, 10
+WEIGHTS = np.array([-0.58, 1.22, 0.17, 0.23, -1.15, 0.6, -0.375])
+_LEAST_REACH, _COHESION, _FEW = -3.0, (0.7, 0.85), 10
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
@@ -29,6 +29,7 @@ def signs(posterior: Posterior) -> np.ndarray:
     among many clusters that do not keep to the neighbour graph.
     """
     sketch, calibration = posterior.sketch, posterior.fit.calibration
+    overlap = np.interp(posterior.fit.cohesion, _COHESION, (1, 0))
     columns = np.broadcast_arrays(
         1,
         special.logit(sketch.chances.clip(0.02, 0.998)),
@@ -36,7 +37,7 @@ def signs(posterior: Posterior) -> np.ndarray:
         max(np.log(posterior.space.reach).mean(), _LEAST_REACH),
         np.log(calibration.sharpness),
         calibration.novelty,
-        max(_COHESIVE - posterior.fit.cohesion, 0) * max(np.log(len(posterior.clusters) / _FEW), 0),
+        overlap * max(np.log(len(posterior.clusters) / _FEW), 0),
     )
     return np.stack(columns, axis=1)
 
