@@ -57,3 +57,23 @@ def test_any_part_may_consult_the_default_models_beliefs():
     clusterer = ActiveClusterer(X, 3, clusterer=lambda state: state.beliefs.labels)
     assert len({*clusterer.run(oracle, 20).labels()}) >= 3
     assert 0 < clusterer.estimated_accuracy() <= 1
+
+
+def test_the_model_starts_afresh_once_answers_have_overruled_a_guess():
+    kinds = np.arange(120) % 6
+    noise = np.random.default_rng(0).normal(size=(120, 6)) / 10
+
+    class Guesser:
+        def train(self, state, weights):
+            return "overruled"
+
+        def transform(self, inputs, weights):
+            return 5 * np.eye(6)[kinds] + noise
+
+        def trust(self, weights):
+            return 1.0 if weights else 0.5
+
+    guessed = 5 * np.eye(6)[kinds % 2] + noise
+    state = loop.init(guessed, loop.settings(learner=Guesser()))
+    state = loop.refit(loop.tell(state, [(0, 2, False)]))
+    assert len({*zip(kinds, state.labels, strict=True)}) == len(state.labels_in_use) == 6

@@ -15,7 +15,7 @@ from ccjax.constraints import Answer, Log, Step, as_answer
 from ccjax.constraints.answers import DOUBTED
 from ccjax.constraints.log import UNNUMBERED, Checkpoint
 from ccjax.loop import replies
-from ccjax.state import Problem, Question, Settings, State
+from ccjax.state import Guessing, Problem, Question, Settings, State
 
 _FIRST_REFIT = 16
 _REFIT_GROWTH = 1.4
@@ -102,7 +102,14 @@ def refit(state: State) -> State:
     learned = learner.train(state, weights) if learner else None
     if learned is None:
         return _fitted(state, state.problem, weights)
-    return _fitted(state, _problem(state, learned), learned)
+    problem = _problem(state, learned)
+    if isinstance(learner, Guessing) and learner.trust(weights) < learner.trust(learned) == 1:
+        # The answers have overruled a guess, so what the model built on that goes too.
+        blank = State(state.settings, state.inputs, problem, state.log.through(0))
+        state = dataclasses.replace(
+            blank, log=state.log, fit=blank.settings.model.fit(problem, blank)
+        )
+    return _fitted(state, problem, learned)
 
 
 def adopt(state: State, refitted: State) -> State:

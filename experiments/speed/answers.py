@@ -41,10 +41,10 @@ def after_answers(path: Path, counts: tuple[int, ...]) -> Loops:
     return task, loops
 
 
-def go_on(which: Any, prepared: Loops) -> None:
+def go_on(which: Any, prepared: Loops, count: int = _TURN) -> None:
     """The next few answers. The median of several such turns leaves out the rare refit."""
     task, loops = prepared
-    loops[which].run(task.oracle, _TURN)
+    loops[which].run(task.oracle, count)
 
 
 def by_name(paths: list[Path]) -> dict[str, Task]:
@@ -73,9 +73,10 @@ def rows(data: Path, shrink: int) -> dict[str, Row]:
         size = 20_000 // shrink
         known = f"{int(_KNOWN_SHARE * size):,}"
         names = {"none": "none", f"{known} labelled": "labelled", f"{known} confirmed": "confirmed"}
-        found[f"{_TURN} answers, of {size:,} items known"] = Row(
+        found[f"an answer, of {size:,} items known"] = Row(
             partial(with_known, letter, size),
-            {name: partial(go_on, which) for name, which in names.items()},
+            # One at a time, so that the session with none stays short of its first refit.
+            {name: partial(go_on, which, count=1) for name, which in names.items()},
             no_quality,
         )
     if banking.exists():
