@@ -59,6 +59,7 @@ class Constraints:
         self._rivals: dict[int, dict[int, Answer]] = {}
         # A spanning tree of each group: item -> (parent, why the two are the same).
         self._tree: dict[int, tuple[int, _Proof]] = {}
+        self._unshared: set[int] = set()
         for answer in answers:
             self.add(answer)
 
@@ -95,12 +96,11 @@ class Constraints:
         return contract(self.n_items, np.array(list(self._group.items())), np.array(apart))
 
     def copy(self) -> "Constraints":
+        """Both share each group's members and rivals until one of them changes those."""
         other = copy.copy(self)
-        other.answers = self.answers.copy()
-        other._group = self._group.copy()
-        other._members = {group: items.copy() for group, items in self._members.items()}
-        other._rivals = {group: rivals.copy() for group, rivals in self._rivals.items()}
-        other._tree = self._tree.copy()
+        other.answers, other._group = self.answers.copy(), self._group.copy()
+        other._members, other._rivals = self._members.copy(), self._rivals.copy()
+        other._tree, other._unshared, self._unshared = self._tree.copy(), set(), set()
         return other
 
     def add(self, answer: Answer) -> None:
@@ -128,10 +128,12 @@ class Constraints:
         for item in (answer.i, answer.j):
             if item not in self._group:
                 self._group[item], self._members[item], self._rivals[item] = item, [item], {}
+                self._unshared.add(item)
         if answer.same:
             fresh = self._join(answer.i, answer.j, _Proof([answer]))
         else:
             a, b = self._group[answer.i], self._group[answer.j]
+            self._unshare(a, b)
             self._rivals[a][b] = self._rivals[b][a] = answer
             fresh = [(a, b)]
         while fresh and self.n_clusters and self.by_elimination:
@@ -145,6 +147,7 @@ class Constraints:
         if len(self._members[self._group[i]]) < len(self._members[self._group[j]]):
             i, j = j, i
         kept, gone = self._group[i], self._group[j]
+        self._unshare(kept, *self._rivals[gone])
         self._hang(j, i, proof)
         self._group.update(dict.fromkeys(self._members[gone], kept))
         self._members[kept] += self._members.pop(gone)
@@ -155,6 +158,13 @@ class Constraints:
                 self._rivals[kept][rival] = self._rivals[rival][kept] = witness
                 gained.append((kept, rival))
         return gained
+
+    def _unshare(self, *groups: int) -> None:
+        for group in groups:
+            if group not in self._unshared:
+                self._members[group] = self._members[group].copy()
+                self._rivals[group] = self._rivals[group].copy()
+                self._unshared.add(group)
 
     def _hang(self, item: int, parent: int, proof: _Proof) -> None:
         """Makes `item` the root of its tree, then a child of `parent`."""

@@ -6,14 +6,18 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from ccjax.constraints.answers import DOUBTED, Answer
 from ccjax.constraints.closure import Constraints, Contradiction
+from ccjax.constraints.links import contract
 
 # How many of a conflict's weakest answers are tried as its culprit. Each try is one replay.
 _MOST_SUSPECTS = 8
 # Elimination among k classes rests on about k² / 2 answers, and on k being right. With more
 # classes than this, it is trusted only until the first conflict.
 _FEW_CLASSES = 3
+_PRUNINGS = 4
 
 
 class Resolver:
@@ -67,10 +71,9 @@ class Resolver:
         if _may_stand(answer):
             try:
                 self.constraints.add(answer)
-            except Contradiction:
+            except Contradiction as clash:
                 self._first_conflict = min(self._first_conflict, len(self.answers) - 1)
-                self._aside[-1] = self._resolve()
-                self.constraints, _ = self._admit(self._standing())
+                self._resolve(clash.answers)
 
     def truncate(self, length: int) -> None:
         """Forgets all but the first `length` answers."""
@@ -91,34 +94,62 @@ class Resolver:
         other.constraints, other._doubted = self.constraints.copy(), self._doubted.copy()
         return other
 
-    def _standing(self) -> list[int]:
-        return [
-            position
-            for position, answer in enumerate(self.answers)
-            if _may_stand(answer) and position not in self._aside[-1]
-        ]
+    @property
+    def _by_elimination(self) -> bool:
+        k = self.constraints.n_clusters
+        return self._first_conflict == math.inf or (k or 0) <= _FEW_CLASSES
 
-    def _resolve(self) -> frozenset[int]:
+    def _standing(self) -> list[int]:
+        aside = self._aside[-1]
+        return [p for p, answer in enumerate(self.answers) if _may_stand(answer) and p not in aside]
+
+    def _resolve(self, objections: Iterable[Answer]) -> None:
         """Tries each suspect as the mistake, by admitting it last, and keeps the cheapest."""
         *standing, newest = self._standing()
-        objections = _objections(self._admit(standing)[0], self.answers[newest])
-        involved = [newest, *(p for p in standing if self.answers[p] in objections)]
+        if self.constraints.by_elimination != self._by_elimination:
+            self.constraints, _ = self._admit(standing)
+            objections = _objections(self.constraints.copy(), self.answers[newest])
+        objections, aside = set(objections), self._aside[-1]
+        retried = sorted(aside, key=lambda position: -self.answers[position].strength)
+        order = self._contested([newest, *standing, *retried])
+        involved = [
+            newest,
+            *(p for p in order if p != newest and p not in aside and self.answers[p] in objections),
+        ]
         suspects = sorted(involved, key=lambda position: self._cost([position]))[:_MOST_SUSPECTS]
-        retried = sorted(self._aside[-1], key=lambda position: -self.answers[position].strength)
-        order = [newest, *standing, *retried]
         # Certain answers go in first, and a later one overrules an earlier one.
         certain = sorted((p for p in order if self.answers[p].certain), reverse=True)
         outcomes = (
             self._admit(dict.fromkeys([*certain, *(p for p in order if p != suspect), suspect]))
             for suspect in suspects
         )
-        return min((refused for _, refused in outcomes), key=self._cost)
+        self._aside[-1] = min((refused for _, refused in outcomes), key=self._cost)
+        if self._aside[-1] != aside | {newest}:
+            self.constraints, _ = self._admit(self._standing())
+
+    def _contested(self, positions: list[int]) -> list[int]:
+        """Leaves out answers that fit in any order, and that rule out no other.
+
+        Without elimination, a conflict is a cycle with one "different". Most answers lie on none.
+        """
+        if self.constraints.n_clusters and self._by_elimination:
+            return positions
+        answers = [self.answers[position] for position in positions]
+        same = np.array([answer.same for answer in answers], bool)
+        items, ends = np.unique(
+            [[a.i for a in answers], [a.j for a in answers]], return_inverse=True
+        )
+        first, second = contract(len(items), ends.T[same]).group_of[ends]
+        kept = (first == second) & np.isin(first, first[(first == second) & ~same])
+        for _ in range(_PRUNINGS):
+            degrees = np.bincount(ends[:, kept].ravel(), minlength=len(items))
+            kept &= (degrees[ends] > 1).all(axis=0)
+        return list(itertools.compress(positions, kept))
 
     def _admit(self, positions: Iterable[int]) -> tuple[Constraints, frozenset[int]]:
         """Adds answers in the given order, and returns the positions of those that do not fit."""
         k = self.constraints.n_clusters
-        by_elimination = self._first_conflict == math.inf or (k or 0) <= _FEW_CLASSES
-        constraints = Constraints(self.constraints.n_items, k, by_elimination=by_elimination)
+        constraints = Constraints(self.constraints.n_items, k, by_elimination=self._by_elimination)
         refused = set()
         for position in positions:
             try:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -127,7 +128,9 @@ class Step:
         return dataclasses.replace(
             self,
             answers=tuple(answer.about(items) for answer in self.answers),
-            names=tuple(name._replace(item=int(items[name.item])) for name in self.names),
+            names=tuple(
+                Name(int(items[item]), cluster, name) for item, cluster, name in self.names
+            ),
             moves=np.stack([items[self.moves[0]], self.moves[1]]),
         )
 
@@ -187,10 +190,16 @@ class Log:
         return [self.entries[position] for position in self.resolver.losers]
 
     @cached
+    def is_standing(self) -> np.ndarray:
+        """(q,) whether the constraints rest on each entry."""
+        is_standing = self.table.is_decided.copy()
+        is_standing[self.resolver.losers] = False
+        return is_standing
+
+    @cached
     def standing(self) -> list[Entry]:
-        """The entries that the constraints rest on."""
-        losers = {entry.number for entry in self.set_aside}
-        return [e for e in self.entries if e.answer.same is not None and e.number not in losers]
+        """Those entries."""
+        return list(itertools.compress(self.entries, self.is_standing.tolist()))
 
     @cached
     def replies(self) -> list[Entry | Name]:
@@ -250,7 +259,8 @@ class Log:
         for name in (n for step in self.steps if step.origin != "kinds" for n in step.names):
             item = self._heirs.get(name.item, name.item)
             latest.pop(item, None)
-            latest[item] = name._replace(item=item if item < self.n_items else ABSENT)
+            heir = item if item < self.n_items else ABSENT
+            latest[item] = name if heir == name.item else name._replace(item=heir)
         return list(latest.values())
 
     @property

@@ -1,5 +1,7 @@
 """Making any labels honour the standing answers."""
 
+import itertools
+
 import numpy as np
 from scipy import sparse
 
@@ -20,22 +22,29 @@ def honour(labels: np.ndarray, constraints: Constraints, features: np.ndarray) -
     apart = np.array(
         [(a, position[b]) for g, a in position.items() for b in constraints.rivals(g) if g < b], int
     ).reshape(-1, 2)
+    sizes = np.fromiter(map(len, groups), int, len(groups))
+    items = np.fromiter(itertools.chain.from_iterable(groups), int)
+    group_of, firsts = np.repeat(np.arange(len(groups)), sizes), items[np.cumsum(sizes) - sizes]
     # An item of no kind differs from everything, even from another such.
-    is_stray = np.array([len(items) == 1 and labels[items[0]] < 0 for items in groups], bool)
+    is_stray = (sizes == 1) & (labels[firsts] < 0)
     apart = apart[~is_stray[apart].any(axis=1)]
-    whole = all(len(items) == 1 or np.ptp(labels[items]) == 0 for items in groups)
-    if whole and not broken(labels[[items[0] for items in groups]], apart).any():
+    if (labels[items] == labels[firsts][group_of]).all() and not broken(
+        labels[firsts], apart
+    ).any():
         return labels
 
     names, clusters = np.unique(labels, return_inverse=True)
     points = normalise(features)[0]
-    members = sparse.csr_array((np.ones(len(labels), np.float32), (clusters, range(len(labels)))))
+    members = sparse.csr_array(
+        (np.ones(len(labels), np.float32), (clusters, np.arange(len(labels))))
+    )
     centres = members @ points / members.sum(axis=1)[:, None]
-    costs = np.empty((len(groups), len(names)))
-    for cost, items in zip(costs, groups, strict=True):
-        distance = np.linalg.norm(centres - points[items].mean(axis=0), axis=1)
-        moved = len(items) - np.bincount(clusters[items], minlength=len(names))
-        cost[:] = moved + distance / (1 + distance)
+    means = points[firsts]
+    for at in np.flatnonzero(sizes > 1):
+        means[at] = points[groups[at]].mean(axis=0)
+    distances = np.stack([np.linalg.norm(centre - means, axis=1) for centre in centres], axis=1)
+    staying = np.bincount(group_of * len(names) + clusters[items], minlength=distances.size)
+    costs = sizes[:, None] - staying.reshape(distances.shape) + distances / (1 + distances)
     costs[np.ix_(~is_stray, names < 0)] += 2 * len(labels)
 
     n_spare = max((constraints.n_clusters or 0) - len(names), 0)
@@ -46,6 +55,5 @@ def honour(labels: np.ndarray, constraints: Constraints, features: np.ndarray) -
             break
         n_spare += 1 + n_spare // 8
     names = np.concatenate([names, max(names.max(), -1) + 1 + np.arange(n_spare)])
-    for items, cluster in zip(groups, chosen, strict=True):
-        labels[items] = names[cluster]
+    labels[items] = names[chosen][group_of]
     return labels
