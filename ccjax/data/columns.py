@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class Column:
         if self._plain is not None:
             return "category" if _is_tick(np.fmax(*self._plain.T)) else "number"
         cells, codes = self._distinct
-        filled = [at for at, cell in enumerate(cells) if not values.is_missing(_folded(cell))]
+        folded = [values.fold(str(cell)) for cell in cells]
+        filled = [at for at, text in enumerate(folded) if not values.is_missing(text)]
         if not filled:
             return "category" if len(cells) > 1 else "empty"
         counts = np.bincount(codes)[filled]
@@ -74,7 +76,7 @@ class Column:
         if fitting:
             is_tick = len(filled) == 1 and len(cells) > 1
             return "category" if is_tick else min(fitting, key=fitting.__getitem__)
-        levels = len({_folded(cells[at]) for at in filled})
+        levels = len({folded[at] for at in filled})
         is_varied = levels > max(counts.sum() / 2, _FEW_LEVELS) or levels == counts.sum() > 1
         return "text" if is_varied else "category"
 
@@ -169,15 +171,16 @@ class Column:
         if self._typed is not None:
             numbers, fits = self._typed.to_numpy(float, na_value=np.nan), [True, True]
         else:
-            cells = np.where(self.cells == "", "nan", self.cells)
-            marks = "".join(mark for mark in ".,_" if (np.strings.find(cells, mark) >= 0).any())
+            # NumPy takes longer to search a column of text than Python does to read it.
+            cells = self.cells.tolist()
+            marks = "".join(filter("".join(cells).__contains__, ".,_"))
+            pointed = [cell.replace(",", ".") for cell in cells] if marks == "," else cells
             try:
-                numbers = np.strings.replace(cells, ",", ".") if marks == "," else cells
-                numbers = numbers.astype(float)
+                numbers = np.array([float(cell) if cell else np.nan for cell in pointed])
             except ValueError:
                 return None
             # One cell such as 0.5, in which the mark cannot be grouping thousands, settles it.
-            marked = cells[np.strings.find(cells, marks) >= 0][:50].tolist() if marks else []
+            marked = itertools.islice((cell for cell in cells if marks in cell), 50)
             is_settled = not marks or any(np.isnan(values.amount(c)[:2]).any() for c in marked)
             if "_" in marks or not is_settled or self._has_codes:
                 return None
@@ -200,10 +203,6 @@ class Column:
         places: dict[Any, int] = {}
         codes = [places.setdefault(cell, len(places)) for cell in cells]
         return list(places), np.array(codes)
-
-
-def _folded(cell: Any) -> str:
-    return values.fold(str(cell))
 
 
 def _is_tick(numbers: np.ndarray) -> bool:

@@ -45,15 +45,18 @@ def find_table(
     header = np.zeros_like(cells[0])
     for row in heads:
         header = np.where(header == "", cells[row], header)
-        keep &= (cells != cells[row]).any(axis=1)  # Files joined end to end repeat their header.
+        # Files joined end to end repeat their header.
+        alike = np.flatnonzero(cells[:, 0] == cells[row, 0])
+        keep[alike[(cells[alike] == cells[row]).all(axis=1)]] = False
+    filled = (cells != "") & keep[:, None]
     if heads:
-        _refuse_overflow(sheet, header, (cells != "") & keep[:, None])
+        _refuse_overflow(sheet, header, filled)
     elif start and sheet.separator == "," and cells.shape[1] == 2 and _are_digits(cells[keep]):
         raise InputError(
             f"{sheet.name} may hold one column with decimal commas, or two columns without names. "
             "Write decimal points, or name both columns."
         )
-    used = (header != "") | (cells[keep] != "").any(axis=0)
+    used = (header != "") | filled.any(axis=0)
 
     skipped = [str(lines[row]) for row in np.flatnonzero(~keep) if row not in heads[:1]]
     notes = [f"Not data, so skipped: row {', '.join(skipped[:12])}."] * bool(skipped)
@@ -70,7 +73,8 @@ def find_table(
         notes.append(f"In {header[at] or 'the first column'}, a blank repeats the cell above.")
         for grid in grids:
             grid[:, at] = grid[starts, at]
-    shown, typed = grids[0][:, used], None if sheet.typed is None else grids[1][:, used]
+    grids = grids if used.all() else [grid[:, used] for grid in grids]
+    shown, typed = grids[0], None if sheet.typed is None else grids[1]
     names, notes = header[used].tolist() if heads else None, [*sheet.notes, *notes]
     return Sheet(sheet.name, shown, lines[keep], sheet.separator, names, typed, notes=notes)
 

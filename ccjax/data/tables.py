@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -130,7 +131,7 @@ def read_table(
         classes=None if label is None else _read_classes(label),
         lasting_ids=ids is not None,
         header=[names[at] for at in shown],
-        cells=sheet.cells[:, shown],
+        cells=sheet.cells if label is None else sheet.cells[:, shown],
         lines=sheet.lines,
         sheet=sheet,
         encoding=encoding,
@@ -168,8 +169,9 @@ def _guess_ids(columns: Sequence[Column], earlier: str | None) -> Column | None:
     """`id`, a name like `user_id`, or a first column of text, provided that its cells differ."""
     likely = [c for name in (earlier, "id") for c in columns if name in (c.name, c.name.lower())]
     likely += [column for column in columns if _ID_NAME.fullmatch(column.name)]
-    likely += [column for column in columns[:1] if column.kind == "text"]
-    return next((c for c in likely if len(set(c.cells.tolist()) - {""}) == len(c.cells)), None)
+    # Lazily, since finding the kind of a column that never repeats takes long.
+    tried = itertools.chain(likely, (column for column in columns[:1] if column.kind == "text"))
+    return next((c for c in tried if len(set(c.cells.tolist()) - {""}) == len(c.cells)), None)
 
 
 def _counts_rows(column: Column) -> bool:

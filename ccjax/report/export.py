@@ -159,7 +159,7 @@ def _write_csv(path: Path, table: Mapping[str, Any]) -> None:
     def spelled(column: Any) -> Any:
         if isinstance(column, np.ndarray):
             return (f"{value:.3f}" for value in column.tolist())
-        return (_WORDS[value] if isinstance(value, bool) else value for value in column)
+        return map(_WORDS.get, column) if isinstance(next(iter(column), ""), bool) else column
 
     data.write_csv(path, [*table], zip(*map(spelled, table.values()), strict=True))
 
@@ -172,11 +172,15 @@ def _write_parquet(path: Path, table: Mapping[str, Any]) -> None:
 
 
 def _write_answers(out: Path, view: Overview) -> None:
-    answers, ids = [entry.answer for entry in view.entries], view.collection.ids
+    log, ids = view.state.log, view.collection.ids
+    answers = [entry.answer for entry in log.entries if not entry.inherited]
+    losers = {entry.answer for entry in log.set_aside if not entry.inherited}
     for name, chosen in {
-        "answers.csv": [entry.answer for entry in view.standing if not entry.inherited],
-        "set_aside.csv": [answer for answer in answers if answer in view.set_aside],
+        "answers.csv": [entry.answer for entry in log.standing if not entry.inherited],
+        "set_aside.csv": [answer for answer in answers if answer in losers],
         "unsure.csv": [answer for answer in answers if answer.same is None],
     }.items():
-        rows = ((ids[answer.i], ids[answer.j], _WORDS[answer.same]) for answer in chosen)
+        rows = (
+            (ids[view.item_of[i]], ids[view.item_of[j]], _WORDS[same]) for i, j, same, *_ in chosen
+        )
         data.write_csv(out / name, ["id_a", "id_b", "same"], rows)

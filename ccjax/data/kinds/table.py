@@ -62,11 +62,11 @@ def look(collection: Collection) -> Look:
 
 def _as_shown(cell: str, number_format: str) -> str:
     """A number about as a spreadsheet shows it: as a percentage, or with fewer digits."""
-    if not _NUMBER.fullmatch(cell):
+    is_long = len(cell.partition(".")[2]) > _MOST_DECIMALS
+    if not ((is_long or number_format) and _NUMBER.fullmatch(cell)):
         return cell
     if decimals := _DECIMALS.search(number_format):
         return f"{float(cell):.{len(decimals[1] or '')}{'%' if '%' in number_format else 'f'}}"
-    is_long = len(cell.partition(".")[2]) > _MOST_DECIMALS
     return format(float(cell), ".2f" if abs(float(cell)) >= 10 else ".4g") if is_long else cell
 
 
