@@ -98,6 +98,5 @@ def _screen(shown: Describer, view: Overview, item: int, others: Sequence[int]) 
 
 
 def _asked_with(view: Overview, item: int) -> set[int]:
-    row = view.rows[item]
-    pairs = (entry.answer[:2] for entry in view.state.log.entries if not entry.inherited)
-    return {int(view.item_of[i + j - row]) for i, j in pairs if row in (i, j)}
+    entries, about = view.state.log.entries, np.flatnonzero((view.pairs == item).any(axis=1))
+    return {int(view.pairs[at].sum() - item) for at in about if not entries[at].inherited}

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ccjax.base.errors import InputError
 from ccjax.base.validation import as_count, as_name
-from ccjax.constraints import Answer, Constraints, Entry, Name, Resolver, Step, contract
+from ccjax.constraints import Answer, Entry, Name, Resolver, Step, contract
 from ccjax.constraints.log import ABSENT, NAMES_DIFFER, NO_KIND
 from ccjax.loop.replies import detach
 from ccjax.workdir.overview import Overview
@@ -77,7 +77,7 @@ def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
         return junk(view, items)
     hub = items[0] if cluster is None else view.cover(cluster)
     leaving = {item for item in items if view.labels[item] != cluster}
-    disputed, relinks = detach(view.standing, leaving, view.constraints.group_of)
+    disputed, relinks = detach(_touching(view, items), leaving, view.group_of)
     answers, names = _links(hub, items), _left_names(view, leaving)
     # A new cluster differs from all the others, or its items would just drift into one of those.
     sources = view.clusters.keys() & set(view.labels[[*leaving]].tolist())
@@ -94,8 +94,8 @@ def move(view: Overview, items: Sequence[int], cluster: int | None) -> Change:
 def junk(view: Overview, items: Sequence[int]) -> Change:
     """Marks items as being of no kind."""
     items = _checked(view, items)
-    cut, relinks = detach(view.standing, set(items), view.constraints.group_of)
-    cut += [e for e in view.standing if e.answer.same and {e.answer.i, e.answer.j} <= {*items}]
+    cut, relinks = detach(_touching(view, items), set(items), view.group_of)
+    cut += view.standing_where(view.state.log.table.same & np.isin(view.pairs, items).all(axis=1))
     names = [*_left_names(view, {*items}), *(Name(item, ABSENT, NO_KIND) for item in items)]
     return Change(Step("junk", f"Marked {_count(items)} as junk", relinks, names=names), cut)
 
@@ -115,8 +115,8 @@ def merge(view: Overview, cluster: int, into: int) -> Change:
     summary = f"Merged {view.title(cluster)} into {view.title(into)}"
     prototypes = view.item_of[[*view.state.settings.model.prototypes(view.state)]].tolist()
     pieces = [view.cover(cluster), *(p for p in prototypes if view.labels[p] in (cluster, into))]
-    one_of_each = {view.constraints.group_of(item): item for item in reversed(pieces)}
-    one_of_each.pop(view.constraints.group_of(cover := view.cover(into)), None)
+    one_of_each = {view.group_of(item): item for item in reversed(pieces)}
+    one_of_each.pop(view.group_of(cover := view.cover(into)), None)
     followed = view.item_of[view.state.log.numbers() == cluster]
     moves = np.stack([followed, np.full_like(followed, into)])
     links = _links(cover, one_of_each.values())
@@ -183,18 +183,19 @@ def reconcile(view: Overview, change: Change, overrule: bool) -> Step:
                 f"With your other answers, this does not fit into {trial.n_clusters} clusters. "
                 "Merge two clusters first, or start ccjax again with another --k, or with none."
             )
-    refused = [*change.disputed, *(entry for entry in view.standing if entry.number in losers)]
+    refused = [*change.disputed, *view.standing_where(np.isin(log.table.numbers, [*losers]))]
     # What the person never said outright gives way silently.
     objections = [entry for entry in refused if _is_outright(entry)]
     if objections and not overrule:
         raise Objection(objections)
     gone |= {entry.number for entry in refused}
-    certain = (e.answer for e in view.standing if e.answer.certain and e.number not in gone)
-    known = Constraints(len(view.rows), None, certain)
-    fresh = [answer for answer in change.step.answers if known.relation(answer.i, answer.j) is None]
-    return dataclasses.replace(
-        step, answers=[a.about(view.rows) for a in fresh], withdrawn=sorted(gone)
-    )
+    table = log.table
+    table = table.where(log.is_standing & table.certain & ~np.isin(table.numbers, [*gone]))
+    group_of, apart = contract(log.n_items, table.pairs[table.same], table.pairs[~table.same])
+    known = {*map(frozenset, apart.tolist())}
+    groups = ((a, frozenset(group_of[[a.i, a.j]].tolist())) for a in step.answers)
+    fresh = [answer for answer, both in groups if len(both) == 2 and both not in known]
+    return dataclasses.replace(step, answers=fresh, withdrawn=sorted(gone))
 
 
 def _is_outright(entry: Entry) -> bool:
@@ -203,11 +204,17 @@ def _is_outright(entry: Entry) -> bool:
 
 def _joining(view: Overview, step: Step, disputed: Sequence[Entry] = ()) -> Change:
     """Putting items together disputes the "different" answers between their groups."""
-    cut = set(disputed)
-    said = [*step.answers, *(entry.answer for entry in view.standing if entry not in cut)]
-    group_of = contract(len(view.rows), np.array([a[:2] for a in said if a.same])).group_of
-    within = [e for e in view.standing if group_of[e.answer.i] == group_of[e.answer.j]]
-    return Change(step, [*disputed, *(entry for entry in within if not entry.answer.same)])
+    log, pairs = view.state.log, view.pairs
+    is_cut = np.isin(log.table.numbers, [entry.number for entry in disputed])
+    new = np.array([answer[:2] for answer in step.answers if answer.same], int).reshape(-1, 2)
+    links = np.vstack([new, pairs[log.is_standing & log.table.same & ~is_cut]])
+    first, second = contract(len(view.rows), links).group_of[pairs.T]
+    return Change(step, [*disputed, *view.standing_where(~log.table.same & (first == second))])
+
+
+def _touching(view: Overview, items: Sequence[int]) -> list[Entry]:
+    first, second = np.isin(view.pairs.T, items)
+    return view.standing_where(first | second)
 
 
 def _sure(i: int, j: int, same: bool) -> Answer:
@@ -241,8 +248,9 @@ def _checked(view: Overview, items: Iterable[int]) -> list[int]:
 
 
 def _entry(view: Overview, number: int) -> Entry:
-    if entry := next((entry for entry in view.entries if entry.number == number), None):
-        return entry
+    for entry in view.state.log.entries:
+        if entry.number == number and not entry.inherited:
+            return view.in_items(entry)
     raise InputError("That answer has already been changed or withdrawn.")
 
 

@@ -49,9 +49,10 @@ def match(
     keys = by_content = _filled(
         same, stored, collection.fingerprints, lambda item: item.fingerprint
     )
-    if (collection.lasting_ids or follow == "ids") and follow != "content":
+    has_changed = bool(stored) and None in same
+    if has_changed and (collection.lasting_ids or follow == "ids") and follow != "content":
         # A number that was freed goes to the next new row, but a name comes back with its item.
-        is_numbering = None in same and _is_numbering(collection.ids)
+        is_numbering = _is_numbering(collection.ids)
         last_seen = [item for item in stored if item.present or not is_numbering]
         edited = _filled(same, last_seen, collection.ids, lambda item: item.id)
         by_id = _filled(edited, stored, collection.fingerprints, lambda item: item.fingerprint)
@@ -77,7 +78,7 @@ def _filled(
     keys: Keys, stored: Sequence[Item], marks: Sequence[str], mark_of: Callable[[Item], str]
 ) -> Keys:
     """Gives each item without a key that of a stored item with its mark, if one is free."""
-    if None not in keys:
+    if None not in keys or not stored:
         return keys
     taken, vacant = set(keys), collections.defaultdict(list)
     for item in sorted(stored, key=lambda item: (item.present, -item.key)):

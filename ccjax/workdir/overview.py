@@ -70,8 +70,13 @@ class Overview:
         return [self.in_items(entry) for entry in self.state.log.entries if not entry.inherited]
 
     @cached
+    def pairs(self) -> np.ndarray:
+        """(q, 2) the items of each row of the log's table."""
+        return self.item_of[self.state.log.table.pairs]
+
+    @cached
     def set_aside(self) -> frozenset[Answer]:
-        """Those of them that lost a conflict."""
+        """The answers that lost a conflict."""
         losers = (entry for entry in self.state.log.set_aside if not entry.inherited)
         return frozenset(entry.answer.about(self.item_of) for entry in losers)
 
@@ -99,7 +104,16 @@ class Overview:
 
     def in_items(self, entry: Entry) -> Entry:
         """An entry of the log, about items."""
-        return entry._replace(answer=entry.answer.about(self.item_of))
+        return Entry(entry.number, entry.origin, entry.answer.about(self.item_of), entry.inherited)
+
+    def standing_where(self, mask: np.ndarray) -> list[Entry]:
+        """The standing answers among those that a mask of `pairs` picks."""
+        log = self.state.log
+        return [self.in_items(log.entries[at]) for at in np.flatnonzero(mask & log.is_standing)]
+
+    def group_of(self, item: int) -> int:
+        """A number that two items share if the answers say that they are the same."""
+        return self.state.constraints.group_of(int(self.rows[item]))
 
     def carriers(self, name: str | None) -> list[int]:
         """The items that carry a name."""
@@ -187,7 +201,7 @@ class Overview:
 
     @cached
     def _group_sizes(self) -> np.ndarray:
-        sizes = np.zeros(len(self.labels), int)
-        for members in self.state.constraints.groups.values():
-            sizes[self.item_of[members]] = len(members)
+        groups, sizes = self.state.constraints.groups.values(), np.zeros(len(self.labels), int)
+        counts = np.fromiter(map(len, groups), int)
+        sizes[self.item_of[[row for group in groups for row in group]]] = counts.repeat(counts)
         return sizes

@@ -49,10 +49,10 @@ def can_describe(view: Overview) -> bool:
 
 def described(view: Overview, description: str) -> np.ndarray:
     """The items, those that fit a description best first."""
-    from sklearn.kernel_ridge import KernelRidge
-
     scores, points = _scores(view, [description])[:, 0], view.state.points
     if len(scores) < len(points) and view.collection.frames is not None:
+        from sklearn.kernel_ridge import KernelRidge
+
         ridge = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
         guessed = ridge.fit(points[: len(scores)], scores - scores.mean()).predict(
             points[len(scores) :]
@@ -67,12 +67,12 @@ def described(view: Overview, description: str) -> np.ndarray:
 
 def keywords(view: Overview) -> dict[int, list[str]]:
     """For each cluster of texts, the words that are common in it and rare elsewhere."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
     items, labels = view.item_of[:_MOST_ITEMS], view.state.labels[:_MOST_ITEMS]
     if not (columns := view.collection.texts):
         return {}
     if "words" not in view.state.per_fit:
+        from sklearn.feature_extraction.text import CountVectorizer
+
         counter = CountVectorizer(binary=True, stop_words="english", token_pattern=r"[^\W\d_]{2,}")
         texts = [" ".join(column[item][:5000] for column in columns) for item in items.tolist()]
         # One more text keeps the vocabulary from being empty.

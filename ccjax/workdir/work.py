@@ -208,7 +208,7 @@ class Work:
 
 def rows_first(keys: np.ndarray, n_keys: int) -> np.ndarray:
     """The keys of the loop's rows, and after them all others, whose answers a log keeps."""
-    return np.concatenate([keys, np.setdiff1d(np.arange(n_keys), keys)])
+    return np.concatenate([keys, np.delete(np.arange(n_keys), keys)])
 
 
 def log_of(
