@@ -81,3 +81,28 @@ def test_any_telling_and_undoing_equals_a_replay(n_clusters, seed):
     for answer in log.answers:
         if answer.same is not None and answer not in log.set_aside():
             assert log.constraints.relation(answer.i, answer.j) == answer.same
+
+
+@pytest.mark.parametrize("n_clusters", [None, 5])
+@pytest.mark.parametrize("seed", range(10))
+def test_answers_that_lie_on_no_cycle_sway_no_conflict(n_clusters, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    pairs = (rng.choice(40, 2, replace=False).tolist() for _ in range(80))
+    answers = [Answer(i, j, rng.random() < 0.5, rng.random() < 0.1, rng.random()) for i, j in pairs]
+    pruned = replay(answers, 40, n_clusters)
+    monkeypatch.setattr(Resolver, "_contested", lambda self, positions: positions)
+    assert pruned.losers and pruned.losers == replay(answers, 40, n_clusters).losers
+
+
+def test_a_copy_and_its_original_go_their_own_ways():
+    start = [Answer(0, 1, True), Answer(1, 2, False), Answer(3, 4, False)]
+    ours, theirs = [Answer(0, 3, True), Answer(2, 5, False)], [Answer(2, 4, True)]
+    original = replay(start)
+    copy = original.copy()
+    for log, answers in ((original, ours), (copy, theirs)):
+        for answer in answers:
+            log.append(answer)
+    for log, answers in ((original, ours), (copy, theirs)):
+        alone = replay(start + answers)
+        assert relations(log) == relations(alone)
+        assert log.constraints.groups == alone.constraints.groups
