@@ -8,6 +8,8 @@ import { thumb } from "./items.js";
 const MARGIN = 28;
 const MOST_TITLES = 40;
 
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
 export function mapView(root) {
   const caption = h("span.soft", {}, "Laying out the map…");
   const canvas = h("canvas", { role: "img", ariaLabel: "Map of the items, coloured by cluster" });
@@ -51,6 +53,13 @@ export function mapView(root) {
     draw();
     const groups = [...Map.groupBy(points, (point) => point.cluster.number)];
     fill(titles, groups.sort((a, b) => b[1].length - a[1].length).slice(0, MOST_TITLES).map(title));
+    // Where titles collide, that of the larger cluster stays.
+    const taken = [];
+    for (const link of [...titles.children]) {
+      const box = link.getBoundingClientRect();
+      if (taken.some((other) => overlap(box, other))) link.remove();
+      else taken.push(box);
+    }
   }
 
   function point(event) {
