@@ -12,11 +12,20 @@ import statistics
 import time
 from pathlib import Path
 
-from experiments.speed import answers, commands, encoders, estimators, races, scale, timing
+from experiments.speed import (
+    answers,
+    commands,
+    encoders,
+    estimators,
+    features,
+    races,
+    scale,
+    timing,
+)
 
 SECTIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (encoders, estimators, answers, races, commands, scale)
+    for module in (encoders, estimators, answers, races, commands, features, scale)
 }
 SLOW_TO_START = ("encoders", "answers", "races")  # So their rows share a process.
 

@@ -25,9 +25,11 @@ table.assign(cluster=sklearn.cluster.KMeans(10).fit_predict(table)).to_csv("scri
 """
 
 
-def prepared(n_items: int, *commands: str) -> tempfile.TemporaryDirectory:
+def prepared(
+    n_items: int, *commands: str, spread: float = 0.3, cache: str = "other cache"
+) -> tempfile.TemporaryDirectory:
     """A folder with items.npz, items.csv, pairs.csv, and whatever `commands` leave there."""
-    folder, task = tempfile.TemporaryDirectory(), blobs(n_items, 10, n_items // 10, spread=0.3)
+    folder, task = tempfile.TemporaryDirectory(), blobs(n_items, 10, n_items // 10, spread)
     np.savez(Path(folder.name, "items.npz"), X=task.X, y=task.classes)
     table = pd.DataFrame(task.X).add_prefix("x")
     table.to_csv(Path(folder.name, "items.csv"), index=False, float_format="%.3f")
@@ -36,7 +38,7 @@ def prepared(n_items: int, *commands: str) -> tempfile.TemporaryDirectory:
     ]
     Path(folder.name, "pairs.csv").write_text("\n".join(["id_a,id_b,same", *lines]))
     for command in commands:
-        run(command, folder, cache="other cache")
+        run(command, folder, cache)
     return folder
 
 
