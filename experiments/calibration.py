@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 from scipy import optimize, special
 from sklearn.calibration import calibration_curve
 
-from ccjax.models.default import confidence, merging, posterior
+from ccjax.models.default import confidence, link, merging, posterior
 from ccjax.models.default.regression import FLOOR
 from experiments import labelled, runner
 
@@ -38,26 +38,27 @@ def item_samples(beliefs: posterior.Posterior, classes: np.ndarray) -> np.ndarra
 
     The last axis has the signs, whether the cluster exists, and whether it is the item's.
     """
-    space, regressed, signs = (
-        beliefs.space,
-        beliefs.regressed,
-        beliefs.signs(beliefs.regressed.anchors),
+    space, regressed, spread = beliefs.space, beliefs.regressed, beliefs.fit.spread
+    signs, padding = (
+        link.signs(beliefs, regressed.anchors),
+        np.zeros((len(beliefs.heads), len(space))),
     )
     rows = np.flatnonzero(beliefs.evidence.groups(space.landmarks) < 0)[:_PER_PAUSE, None]
     best = np.argsort(-regressed.chances[rows[:, 0], 1:], axis=1)[:, :_LIKELIEST]
-    closeness = np.r_[signs.closeness, np.zeros((len(beliefs.heads), len(space)))][best, rows]
-    scores = np.log(np.maximum(np.asarray(regressed.result.scores)[rows, best], 0) + FLOOR)
+    closeness = np.r_[link.closeness(beliefs), padding][best, rows]
+    scores = np.log(np.maximum(np.asarray(regressed.result.scores)[rows, 1 + best], 0) + FLOOR)
     kinds, truth = _kinds(beliefs, classes), classes[space.landmarks[rows]]
     old = (
         signs.many * scores,
         *(closeness * factor for factor in signs.factors),
         signs.crowding[best],
     )
-    samples = np.zeros((len(rows), 1 + _LIKELIEST, len(posterior.WEIGHTS) + 2))
+    samples = np.zeros((len(rows), 1 + _LIKELIEST, len(link.WEIGHTS) + 2))
     filled = samples[:, 1 : 1 + best.shape[1]]
     filled[..., : len(old)], filled[..., -2] = np.stack(old, axis=2), 1
     filled[..., -1] = (kinds[best] == truth) & (truth >= 0)
-    samples[:, 0, len(old) : -2], samples[:, 0, -2] = signs.novelty[rows[:, 0]], 1
+    new = np.broadcast_arrays(*signs.novelty, spread.clumping[rows], spread.remoteness[rows], 1)
+    samples[:, 0, len(old) : -1] = np.hstack(new)
     samples[:, 0, -1] = ~np.isin(truth[:, 0], kinds[kinds >= 0])
     return samples[samples[..., -1].any(axis=1)]
 
@@ -113,9 +114,7 @@ def experiment(config: ConfigDict, bench: runner.Bench) -> None:
     signs, right = doubts[:, :-1], doubts[:, -1]
     fitted = {
         merging: fit_binary(merges[:, :-2], merges[:, -2], merges[:, -1], merging.WEIGHTS),
-        posterior: fit(
-            items[..., :-2], 50 * (items[..., -2] - 1), items[..., -1], posterior.WEIGHTS
-        ),
+        link: fit(items[..., :-2], 50 * (items[..., -2] - 1), items[..., -1], link.WEIGHTS),
         confidence: fit_binary(signs, 0 * right, right, confidence.WEIGHTS),
     }
     for module, weights in fitted.items():

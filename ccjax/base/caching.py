@@ -1,6 +1,6 @@
-"""A cached property that threads can use side by side."""
+"""Caches that threads can use side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -19,3 +19,17 @@ class cached(Generic[Value]):
         if instance is None:
             return self  # type: ignore[return-value]
         return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+
+
+class Recent(Generic[Value]):
+    """The values of the few keys that were last asked for."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._known: dict[Hashable, Value] = {}  # Replaced whole, and so needs no lock.
+
+    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        known = dict(self._known)
+        known[key] = value = known.pop(key) if key in known else compute()
+        self._known = dict([*known.items()][-self._size :])
+        return value

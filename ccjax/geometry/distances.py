@@ -15,6 +15,7 @@ from ccjax.geometry.padding import pad
 _BLOCK_ENTRIES = 1 << 22
 # Rows whose distances to a few thousand others stay in the cache until they have been ranked.
 _CACHED = 256
+_HEAT = 12  # Entries of a row that compete before the best of each heat are ranked.
 
 
 def normalise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -63,6 +64,16 @@ def map_distances(row_fn: Callable[..., Any], x: jax.Array, y: jax.Array, *per_r
     return jax.lax.map(one_row, (x, *per_row), batch_size=max(_BLOCK_ENTRIES // len(y), 1))
 
 
+def top_k(values: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """`jax.lax.top_k` of a long (m,) row. The best lie in the heats that have the best winners."""
+    if len(values) < 4 * _HEAT * count:
+        return jax.lax.top_k(values, count)
+    heats = jnp.pad(values, (0, -len(values) % _HEAT), constant_values=-jnp.inf).reshape(_HEAT, -1)
+    finalists = jax.lax.top_k(heats.max(axis=0), count)[1]
+    best, places = jax.lax.top_k(heats[:, finalists].ravel(), count)
+    return best, finalists[places % count] + places // count * heats.shape[1]
+
+
 @functools.partial(jax.jit, static_argnames="count")
 def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
     """For each row of `x`, its `count` nearest rows of `y`, nearest first.
@@ -75,7 +86,7 @@ def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Arra
         halves = jnp.sum(y**2, axis=-1) / 2
 
         def one_row(row: jax.Array) -> tuple[jax.Array, jax.Array]:
-            scores, indices = jax.lax.top_k(matmul(row, y.T) - halves, count)
+            scores, indices = top_k(matmul(row, y.T) - halves, count)
             return jnp.maximum(jnp.sum(row**2) - 2 * scores, 0), indices
 
         return jax.lax.map(one_row, x, batch_size=min(max(_BLOCK_ENTRIES // len(y), 1), _CACHED))

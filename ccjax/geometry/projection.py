@@ -10,6 +10,7 @@ from ccjax.geometry.distances import normalise
 _MOST_COLUMNS = 200
 # The weaker components blur neighbourhoods, until a learned metric has picked the useful ones.
 _COMPONENTS, _PLAIN_COMPONENTS = 256, 128
+_MOST_SOLVED_EXACTLY = 768  # Columns. Past that, a randomised solver is quicker.
 _TAMINGS = 3
 _LINEAR_RANGE = 2.0
 # At each end of a column, one value in so many may be a typing error or a code for "missing".
@@ -43,9 +44,8 @@ class Projection(NamedTuple):
             points = np.arcsinh(points / _LINEAR_RANGE) / spread
         return points @ self.basis if self.keeps_columns else _directions(points @ self.basis)
 
-    def plain(self, features: np.ndarray) -> np.ndarray:
-        """The points to compare before any metric has been learned."""
-        points = self(features)
+    def plain(self, points: np.ndarray) -> np.ndarray:
+        """What to compare of such points before any metric has been learned."""
         return points if self.keeps_columns else _directions(points[:, :_PLAIN_COMPONENTS])
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
@@ -64,7 +64,8 @@ def fit_projection(features: np.ndarray) -> Projection:
     if points.shape[1] > _MOST_COLUMNS:
         from sklearn.decomposition import PCA
 
-        pca = PCA(min(_COMPONENTS, *points.shape), random_state=0)
+        solver = "covariance_eigh" if points.shape[1] <= _MOST_SOLVED_EXACTLY else "auto"
+        pca = PCA(min(_COMPONENTS, *points.shape), svd_solver=solver, random_state=0)
         with np.errstate(invalid="ignore", divide="ignore"):  # Equal rows explain 0 / 0.
             basis = pca.fit(points).components_.T
         return Projection(centre, scale, np.ones((1, len(centre)), np.float32), basis)

@@ -8,7 +8,7 @@ import numpy as np
 from jax.scipy import linalg
 from scipy import sparse
 
-from ccjax.geometry.distances import matmul, squared_distances
+from ccjax.geometry.distances import matmul, squared_distances, top_k
 from ccjax.geometry.padding import capacity, pad
 
 _NEIGHBOURS = 20
@@ -20,6 +20,7 @@ _LEAK = 0.05
 _GAUSSIANS = ((2 / 3, 3.0), (1 / 3, 1.0))
 _DIRECT_INVERSE = 512
 _FUSED_COLUMNS = 16
+_CACHED_ROWS = 64
 
 
 @functools.partial(jax.jit, static_argnames="city_block")
@@ -67,10 +68,17 @@ def _neighbours(distances: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     Without that, points in dense places are everyone's neighbours and join unrelated classes.
     """
-    nearness = jnp.where(jnp.eye(len(distances), dtype=bool), -jnp.inf, -distances)
-    closest = -jax.lax.top_k(nearness, _SCALE_NEIGHBOURS)[0]
+    points = jnp.arange(len(distances))
+
+    def nearest(scale: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+        def one_row(point: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return top_k(jnp.where(points == point, -jnp.inf, -distances[point] * scale), count)
+
+        return jax.lax.map(one_row, points, batch_size=_CACHED_ROWS)
+
+    closest = -nearest(jnp.ones(()), _SCALE_NEIGHBOURS)[0]
     scale = jnp.where(jnp.isfinite(closest), closest, 0).mean(axis=1) + 1e-3
-    negated, columns = jax.lax.top_k(nearness * jax.lax.rsqrt(scale), _NEIGHBOURS)
+    negated, columns = nearest(jax.lax.rsqrt(scale), _NEIGHBOURS)
     found = jnp.isfinite(negated)
     radius = jnp.where(found, -negated, 0).max(axis=1, keepdims=True)
     return jnp.exp(_FALL_OFF * negated / (radius + 1e-12)), columns
@@ -88,7 +96,7 @@ def kernel(
     laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
     laplacian = laplacian.astype(np.float32)
     square = (laplacian @ laplacian).tocoo()
-    places, size = square.row * len(distances) + square.col, capacity(square.nnz, 1 << 16, 4)
+    places, size = square.row * len(distances) + square.col, capacity(square.nnz, 1 << 16)
     entries = pad(places, size, fill=distances.size), pad(square.data, size)
     precision = _dense(*jax.device_put(entries), len(distances))
     return _blend(distances, precision, *jax.device_put((graph_share, city_block)))
@@ -101,7 +109,7 @@ def _dense(places: jax.Array, values: jax.Array, size: int) -> jax.Array:
     )
 
 
-@jax.jit
+@functools.partial(jax.jit, donate_argnames="precision")
 def _blend(
     distances: jax.Array, precision: jax.Array, graph_share: float, city_block: bool
 ) -> jax.Array:

@@ -35,3 +35,12 @@ def test_normalise_survives_any_offset_and_scale(offset, scale, small_blocks):
     points, centre, size = distances.normalise(offset + scale * x)
     np.testing.assert_allclose(points, centred / np.sqrt((centred**2).sum(1).mean()), atol=1e-5)
     np.testing.assert_allclose((centre - offset) / scale + size / scale * points, x, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [40, 1001])
+def test_top_k_is_exact_with_ties_and_with_the_best_in_one_heat(size):
+    values = np.random.default_rng(size).integers(300, size=size).astype(np.float32)
+    values[3::84] += 300
+    best, places = distances.top_k(values, 15)
+    assert best.tolist() == values[places].tolist() == sorted(values, reverse=True)[:15]
+    assert len(set(places.tolist())) == 15

@@ -61,6 +61,7 @@ def test_wide_features_keep_their_angles_in_fewer_columns():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(300, 20)) @ rng.normal(size=(20, 400))
     projection, angles = fit_projection(features), pdist(features - features.mean(0), "cosine")
-    for points, width in [(projection(features), 256), (projection.plain(features), 128)]:
+    projected = projection(features)
+    for points, width in [(projected, 256), (projection.plain(projected), 128)]:
         assert points.shape == (300, width)
         np.testing.assert_allclose(pdist(points, "sqeuclidean") / 2, angles, atol=1e-4)

@@ -1,10 +1,11 @@
 """What the run's own answers say about the model's constants."""
 
-from typing import NamedTuple
+import dataclasses
 
 import numpy as np
 from scipy import special
 
+from ccjax.base.caching import cached
 from ccjax.models.default.evidence import MERGE, Evidence
 
 # The grid of a belief about the logarithm of the sharpness, and about the shift towards new kinds.
@@ -20,26 +21,27 @@ _MOST_EXPECTED = 0.9
 _NAMED = 1.5
 
 
-class Calibration(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Calibration:
     """A belief about how to turn the regression's logits into chances.
 
     Attributes:
       log_likelihood: on the grid, of the answers that refits have seen.
     """
 
-    log_likelihood: np.ndarray = np.zeros(_LOG_PRIOR.shape)
+    log_likelihood: np.ndarray = dataclasses.field(default_factory=lambda: 0 * _LOG_PRIOR)
 
-    @property
+    @cached
     def sharpness(self) -> float:
         """Multiplies all logits."""
         return float(np.exp(self._belief.sum(axis=1) @ _SHARPNESS))
 
-    @property
+    @cached
     def novelty(self) -> float:
         """Is then added to that of a kind that has no cluster."""
         return float(self._belief.sum(axis=0) @ _NOVELTY)
 
-    @property
+    @cached
     def _belief(self) -> np.ndarray:
         return special.softmax(self.log_likelihood + _LOG_PRIOR)
 
@@ -94,10 +96,8 @@ def junk_chances(
     refused = evidence.stands & ~evidence.same & (evidence.purposes != MERGE)
     surprise = -np.log1p(-np.minimum(evidence.expected[refused], _MOST_EXPECTED))
     by_group = np.bincount(evidence.ends[refused].ravel(), surprise.repeat(2), len(evidence.sizes))
-    share = 0.05
+    share, signs = 0.05, np.where(is_kind, -np.inf, by_group[groups] + _NAMED * n_named)
     for _ in range(8):
-        chances = np.where(
-            is_kind, 0, special.expit(special.logit(share) + by_group[groups] + _NAMED * n_named)
-        )
+        chances = special.expit(special.logit(share) + signs)
         share = (chances.sum() + _JUNK_PRIOR[0]) / (len(groups) + _JUNK_PRIOR[1])
     return chances.astype(np.float32)

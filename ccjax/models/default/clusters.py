@@ -41,9 +41,10 @@ class Clusters:
         summary = fit.summary._replace(
             said=block_evidence(fit, evidence.pairs[told], evidence.same[told])
         ).merged(self.node_of)
+        places = evidence.places(self.nodes)
         said, barred = (
-            matrix[self.nodes][:, self.nodes].toarray()
-            for matrix in (evidence.said, evidence.barred)
+            evidence.between(values, places, places, summary.said.shape)
+            for values in (evidence.said, evidence.is_bar)
         )
         summary = summary._replace(said=summary.said + said, barred=barred)
         self.shift = merge_shift(evidence) if fit.settings.calibrates else 0.0
@@ -75,7 +76,7 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
     piece_of = fit.pieces.of_landmark
 
     def nearest(piece: int, items: np.ndarray) -> int:
-        likeness = space.similarities[space.rows([prototypes[piece]])[0], space.rows(items)]
+        likeness = space.likeness(space.rows([prototypes[piece]])[0])[space.rows(items)]
         return int(items[likeness.argmax()]) if len(items) else int(prototypes[piece])
 
     # A guess gives way to an item of the piece's most common known label, or else to one that
@@ -86,7 +87,7 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
     # A tight piece follows an item that was moved, unless another of it was said to stay.
     for item, row in zip(sorted(moved), space.row_of[sorted(moved)], strict=True):
         is_fellow = piece_of == piece_of[row]
-        is_tight = row >= 0 and space.similarities[row, is_fellow].mean() > _TIGHT
+        is_tight = row >= 0 and space.likeness(row)[is_fellow].mean() > _TIGHT
         if is_tight and not is_fellow[space.rows(covers)].any():
             moved.remove(item)
             covers.append(item)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from ccjax.base.caching import cached
 from ccjax.constraints import Log
@@ -97,15 +97,46 @@ class Evidence:
         return ~np.isin(self.table.numbers, losers)
 
     @cached
-    def said(self) -> sparse.csr_array:
-        """(u, u) what the answers between two groups add to the log-odds that they are one."""
-        votes = np.where(self.same, -1, 1) * np.where(self.certain, CERTAIN_VOTES, 1)
-        return self._between(votes * special.logit(self.error_rate))
+    def edges(self) -> np.ndarray:
+        """(2, e) the ends of the answers that compare two different groups, both ways round."""
+        across = self.ends[self._is_across].T
+        return np.hstack([across, across[::-1]])
 
     @cached
-    def barred(self) -> sparse.csr_array:
-        """(u, u) the standing cannot-links."""
-        return self._between(self.stands & ~self.same)
+    def said(self) -> np.ndarray:
+        """(e,) what each edge adds to the log-odds that its groups are one."""
+        votes = np.where(self.same, -1, 1) * np.where(self.certain, CERTAIN_VOTES, 1)
+        return np.tile(votes[self._is_across] * special.logit(self.error_rate), 2)
+
+    @cached
+    def is_bar(self) -> np.ndarray:
+        """(e,) whether an edge is a standing cannot-link."""
+        return np.tile((self.stands & ~self.same)[self._is_across], 2)
+
+    @cached
+    def bars(self) -> np.ndarray:
+        """(2, b) those edges in ascending order, each once."""
+        count, (a, b) = len(self.members), self.edges[:, self.is_bar].astype(np.int64)
+        return np.stack(np.divmod(np.unique(a * count + b), count))
+
+    def rivals(self, group: int) -> np.ndarray:
+        """The groups that a group has a standing cannot-link with."""
+        return self.bars[1, slice(*self.bars[0].searchsorted([group, group + 1]))]
+
+    def places(self, groups: np.ndarray) -> np.ndarray:
+        """(u,) each group's place in `groups`, or -1."""
+        places = np.full(len(self.members), -1)
+        places[groups] = np.arange(len(groups))
+        return places
+
+    def between(
+        self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+    ) -> np.ndarray:
+        """The edges' `values` (e,) summed by their groups' `rows` and `columns` (u,), or -1."""
+        a, b = rows[self.edges[0]], columns[self.edges[1]]
+        counts = (a >= 0) & (b >= 0)
+        sums = np.bincount((a * shape[1] + b)[counts], values[counts], shape[0] * shape[1])
+        return sums.reshape(shape).astype(np.float32)
 
     @cached
     def is_firm(self) -> np.ndarray:
@@ -137,8 +168,6 @@ class Evidence:
         weights = self.expected[links].repeat(2) + 1e-9
         return np.bincount(self.pairs[links].ravel(), weights, self.log.n_items)
 
-    def _between(self, values: np.ndarray) -> sparse.csr_array:
-        keep = (self.ends[:, 0] != self.ends[:, 1]) & (values != 0)
-        a, b = self.ends[keep].T
-        both_ways = np.tile(values[keep].astype(np.float32), 2), (np.r_[a, b], np.r_[b, a])
-        return sparse.csr_array(both_ways, (len(self.members),) * 2)
+    @cached
+    def _is_across(self) -> np.ndarray:
+        return self.ends[:, 0] != self.ends[:, 1]

@@ -1,21 +1,20 @@
 """What a refit leaves behind."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from ccjax.base.caching import cached
+from ccjax.base.caching import Recent, cached
 from ccjax.geometry.landmarks import closest
 from ccjax.models.base import Parameters
-from ccjax.models.default import merging, regression
+from ccjax.models.default import merging
 from ccjax.models.default.calibration import Calibration
 from ccjax.models.default.pieces import Pieces
 from ccjax.models.default.settings import Settings
 from ccjax.models.default.space import Space, StandIns, indicator
+
+_RECENT = 8
 
 
 class Spread(NamedTuple):
@@ -40,6 +39,7 @@ class Fit:
       order: all items but duplicates, in the run's random order.
       n_seen: how many "same" and "different" answers it has seen.
       overflow: the items that answers mention, but that found no room among the landmarks.
+      recent: arrays on the device that the next answers are likely to need again.
     """
 
     settings: Settings
@@ -49,6 +49,7 @@ class Fit:
     calibration: Calibration
     n_seen: int
     overflow: np.ndarray
+    recent: Recent = dataclasses.field(default_factory=lambda: Recent(_RECENT), init=False)
 
     @property
     def parameters(self) -> Parameters:
@@ -61,17 +62,6 @@ class Fit:
             "n_seen": np.array(self.n_seen),
             "overflow": self.overflow,
         }
-
-    def base(self, rows: np.ndarray) -> regression.Base:
-        """The regression's base for these landmarks. They seldom change before the next refit."""
-        return self._base(rows.astype(np.int32).tobytes())
-
-    @cached
-    def _base(self) -> Callable[[bytes], regression.Base]:
-        kernel = self.space.kernel
-        return functools.lru_cache(1)(
-            lambda rows: regression.settle(kernel, jax.device_put(np.frombuffer(rows, np.int32)))
-        )
 
     @cached
     def summary(self) -> merging.Summary:
@@ -114,9 +104,8 @@ class Fit:
         space = self.space
         if not len(self.overflow):
             return space.landmarks
-        located = space.embed(space.features[space.landmarks])
-        gaps = closest(located, space.embed(space.features[self.overflow]))[0]
-        stays = gaps > 2 * space.gaps * located.var(axis=0).sum()
+        gaps = closest(space.located, space.embed(space.features[self.overflow]))[0]
+        stays = gaps > 2 * space.gaps * space.located.var(axis=0).sum()
         return np.r_[space.landmarks[stays], self.overflow]
 
     @cached
@@ -132,4 +121,5 @@ class Fit:
 
     @cached
     def _located_voters(self) -> np.ndarray:
-        return self.space.embed(self.space.features[self.voters])
+        space = self.space
+        return space.embed(space.features[self.voters]) if len(self.overflow) else space.located

@@ -31,7 +31,10 @@ def start(problem: Problem, settings: Settings) -> Fit:
     """The fit before any answer."""
     features, (order, projection) = problem.features, _order_and_projection(problem, settings)
     chosen = landmarks.choose(
-        order, settings.most_landmarks, lambda i: projection.plain(features[i]), problem.seed
+        order,
+        settings.most_landmarks,
+        lambda i: projection.plain(projection(features[i])),
+        problem.seed,
     )
     built = space.build(features, projection, chosen, problem.original, settings)
     pieces = first_pieces(built, problem.n_clusters)
@@ -137,8 +140,8 @@ def _pieces(
     rows, clusters = old.rows(chosen), chances.argmax(axis=1) - 1
     is_own = posterior.cluster_of[posterior.evidence.groups(prototypes)][:, None] == clusters
     former = np.r_[posterior.clusters.prototypes, -1][posterior.fit.pieces.of_landmark[rows]]
-    merit = old.similarities[np.ix_(old.rows(prototypes), rows)] + (prototypes[:, None] == former)
-    merit += 2 * (prototypes[:, None] == chosen)
+    merit = np.stack([old.likeness(row)[rows] for row in old.rows(prototypes)])
+    merit += (prototypes[:, None] == former) + 2 * (prototypes[:, None] == chosen)
     best = np.where(is_own, merit, -np.inf).argmax(axis=0)
     return Pieces(np.where(is_own.any(axis=0), best, -1), prototypes)
 

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ccjax.base.caching import cached
+from ccjax.geometry.distances import matmul
 from ccjax.geometry.padding import pad
 from ccjax.models.default.posterior import Posterior
-from ccjax.models.default.regression import influence
+from ccjax.models.default.regression import Base, Regression, influence
 
 _FRESH, _LOOSE = 36, 12
 # The landmarks that a kind with no cluster is taken to have.
@@ -64,7 +66,8 @@ class Gains:
         taken = space.row_of[
             np.r_[posterior.mentioned[0], np.fromiter(posterior.evidence.unsure, int)]
         ]
-        self.is_fresh = ~np.isin(rows, taken)
+        self.is_fresh = np.ones(len(space), bool)
+        self.is_fresh[taken[taken >= 0]] = False
 
     def of_set(self, size: np.ndarray | float) -> np.ndarray:
         """What it is worth to put a set of so many items right."""
@@ -79,7 +82,7 @@ class Gains:
         groups = posterior.evidence.groups(loose)
         chances[len(fresh) :] = posterior.loose_chances[np.searchsorted(posterior.loose, groups)]
         second, best = np.partition(chances, -2, axis=1)[:, -2:].T
-        others, own = self._moved(self._follows(rows)), _OWN * self.weights[rows]
+        others, own = self._sway(rows)[0], _OWN * self.weights[rows]
         asked, is_loose = chances[:, 1:].max(axis=1), np.arange(len(items)) >= len(fresh)
         gains = others * np.where(is_loose, 4 * asked * (1 - asked), 1)
         gains += own * np.minimum(second, asked)
@@ -104,15 +107,13 @@ class Gains:
         asked = self.posterior.chances[:, 1 + cluster]
         guess = asked**2 * (1 - asked) * self._reach * self.is_fresh
         rows = np.argsort(-guess, kind="stable")[: min(_FRESH + _LOOSE, (guess > 0).sum())]
-        asked, follows = asked[rows], self._follows(rows)
+        asked, (moved, overlap) = asked[rows], self._sway(rows)
         news, doubt = asked * (1 - asked), self.second[rows] / (self.second + self.best)[rows]
         # A refusal by any but the likeliest cluster leaves the label as it was.
         own = np.where(self.top[rows] == 1 + cluster, self.second[rows], asked)
         own = _OWN * self.weights[rows] * own
         settles = np.minimum(news / (doubt * (1 - doubt) + 1e-9), 1) * np.minimum(2 * asked, 1)
-        shared = settles * self._moved(follows)
-        directions = follows / (np.linalg.norm(follows, axis=1, keepdims=True) + 1e-9)
-        overlap = np.sqrt(directions @ directions.T).clip(max=1)
+        shared = settles * moved
         picked, gains = [], []
         for _ in range(min(most, len(rows))):
             picked.append(at := (own + shared).argmax())
@@ -120,16 +121,12 @@ class Gains:
             shared, own[at] = shared * (1 - overlap[at]), -np.inf
         return self.posterior.space.landmarks[rows[picked]], asked[picked], gains
 
-    def _follows(self, rows: np.ndarray) -> np.ndarray:
-        """(c, m) how far each landmark would follow an answer about each of some."""
-        space, regressed = self.posterior.space, self.posterior.regressed
-        candidates = jax.device_put(pad(rows, _FRESH + _LOOSE))
-        follows = influence(space.kernel, regressed.base, regressed.result, candidates)
-        return jax.device_get(follows)[: len(rows), : len(space)]
-
-    def _moved(self, follows: np.ndarray) -> np.ndarray:
-        """(c,) what the landmarks gain when each of some is placed."""
-        return _FOLLOWERS * follows**_CLOSENESS @ self._stakes
+    def _sway(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the landmarks gain when each of c is placed, and (c, c) how far that overlaps."""
+        kernel, regressed, count = self.posterior.space.kernel, self.posterior.regressed, len(rows)
+        inputs = jax.device_put((pad(rows, _FRESH + _LOOSE), pad(self._stakes, len(kernel))))
+        moved, overlap = jax.device_get(_sway(kernel, regressed.base, regressed.result, *inputs))
+        return moved[:count], overlap[:count, :count]
 
     @cached
     def _stakes(self) -> np.ndarray:
@@ -139,9 +136,8 @@ class Gains:
 
     @cached
     def _reach(self) -> np.ndarray:
-        """(m,) a cheap guess at `_moved`, from the neighbour graph."""
-        space = self.posterior.space
-        nearest = jax.device_get(self.posterior.regressed.result.nearest)[: len(space)]
+        """(m,) a cheap guess at those gains, from the neighbour graph."""
+        space, nearest = self.posterior.space, self.posterior.regressed.nearest
         around = space.graph @ self._stakes
         unknown = np.sqrt(np.maximum(1 - nearest**2, 0.02))
         return unknown * (self._stakes + around + space.graph @ around)
@@ -153,7 +149,7 @@ class Gains:
     def _fresh_candidates(self, rng: np.random.Generator) -> np.ndarray:
         # Chance spreads the candidates, which would otherwise crowd into one doubtful spot.
         guess = np.where(self.is_fresh, self._reach * rng.uniform(0.3, 1, len(self.top)), -1)
-        return np.argsort(-guess, kind="stable")[: min(_FRESH, self.is_fresh.sum())]
+        return np.argsort(-guess)[: min(_FRESH, self.is_fresh.sum())]
 
     def _loose_candidates(self) -> np.ndarray:
         posterior = self.posterior
@@ -162,3 +158,13 @@ class Gains:
         doubt *= (1 + 2 * (chances[:, 0] > 0.5)) * posterior.evidence.sizes[posterior.loose] ** 0.5
         groups = posterior.loose[np.argsort(-doubt, kind="stable")[:_LOOSE]]
         return np.array([posterior.evidence.members[group][0] for group in groups], int)
+
+
+@jax.jit
+def _sway(
+    kernel: jax.Array, base: Base, result: Regression, candidates: jax.Array, stakes: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    follows = influence(kernel, base, result, candidates)
+    directions = follows / (jnp.linalg.norm(follows, axis=1, keepdims=True) + 1e-9)
+    overlap = jnp.sqrt(matmul(directions, directions.T)).clip(max=1)
+    return _FOLLOWERS * matmul(follows**_CLOSENESS, stakes), overlap

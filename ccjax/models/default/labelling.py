@@ -52,7 +52,9 @@ def sketch(posterior: "Posterior") -> Sketch:
     space, evidence, count = posterior.space, posterior.evidence, len(posterior.heads)
     mentioned, groups = posterior.mentioned
     items = np.sort(np.r_[space.landmarks[evidence.groups(space.landmarks) < 0], mentioned])
-    rows, places = np.searchsorted(items, space.landmarks), np.searchsorted(items, mentioned)
+    place_of = np.empty(len(space.features), int)
+    place_of[items] = np.arange(len(items))
+    rows, places = place_of[space.landmarks], place_of[mentioned]
     labels, chances = np.empty(len(items), int), np.empty(len(items))
 
     junk = posterior.regressed.chances[:, 1:] @ posterior.junk
@@ -129,17 +131,17 @@ def _decide(chances: np.ndarray, junk: np.ndarray, first: int) -> tuple[np.ndarr
 
 def _decide_groups(posterior: "Posterior", first: int) -> tuple[np.ndarray, np.ndarray]:
     """The same for the groups. Where two rivals would share a cluster, the less sure gives way."""
-    chances, barred = posterior.group_chances, posterior.evidence.barred
+    chances, evidence = posterior.group_chances, posterior.evidence
     is_loose = posterior.cluster_of < 0
     # What has a fellow is of some kind, and so cannot follow a cluster into junk.
     closed = np.r_[False, posterior.junk > 0.5] & (posterior.is_kind & is_loose)[:, None]
     chances = np.where(closed, 0, chances)
     labels, sure = _decide(chances, np.zeros(len(chances)), first)
-    a, b = barred.nonzero()
+    a, b = evidence.bars
     clashing = np.unique(a[(labels[a] == labels[b]) & is_loose[a]])
     labels[clashing] = first + clashing
     for group in clashing[np.argsort(-sure[clashing], kind="stable")].tolist():
-        taken = labels[barred.indices[barred.indptr[group] : barred.indptr[group + 1]]]
+        taken = labels[evidence.rivals(group)]
         is_free = ~np.isin(np.arange(len(posterior.heads)), taken) & ~closed[group, 1:]
         if is_free.any():
             labels[group] = np.where(is_free, chances[group, 1:], -1).argmax()
@@ -150,12 +152,12 @@ def _decide_groups(posterior: "Posterior", first: int) -> tuple[np.ndarray, np.n
 
 def _without_strays(labels: np.ndarray, is_kind: np.ndarray) -> np.ndarray:
     """Gives -1 to the clusters of one, if they are too many to be rare kinds."""
-    names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    is_lone = (counts == 1) & (np.bincount(index, is_kind) == 0)
-    n_small = np.sum((names >= 0) & np.isin(counts, (2, 3)))
-    most = min(_MOST_LONE * (n_small + 1), max(_LONE_SHARE * np.sum(~is_lone), 2))
-    is_junk = is_lone.sum() > most and not is_lone.all()
-    return np.where(is_lone[index] & is_junk, -1, labels)
+    counts = np.bincount(labels + 1)
+    is_lone = (counts == 1) & (np.bincount(labels + 1, is_kind) == 0)
+    n_small, n_others = np.sum(counts[1:] // 2 == 1), np.sum((counts > 0) & ~is_lone)
+    most = min(_MOST_LONE * (n_small + 1), max(_LONE_SHARE * n_others, 2))
+    is_junk = is_lone.sum() > most and n_others > 0
+    return np.where(is_lone[labels + 1] & is_junk, -1, labels)
 
 
 def _bounded(
@@ -168,9 +170,9 @@ def _bounded(
 ) -> np.ndarray:
     """Joins the clusters whose joining risks least, or gives them -1, down to the told count."""
     space, evidence, most = posterior.space, posterior.evidence, posterior.evidence.log.n_clusters
-    names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    if not most or (names >= 0).sum() <= most:
+    if not most or np.count_nonzero(np.bincount(labels + 1)[1:]) <= most:
         return labels
+    names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
     count, n_linked = len(posterior.heads), np.bincount(index, is_kind)
     looseness = np.bincount(index, space.looseness[space.rows(items)]) / counts
     looseness -= np.median(looseness[np.argsort(-counts)[:most]])

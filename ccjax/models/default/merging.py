@@ -50,6 +50,8 @@ class Summary(NamedTuple):
 
     def merged(self, labels: np.ndarray) -> "Summary":
         """The summary of the unions that `labels` (g,) name."""
+        if np.array_equal(labels, np.arange(len(labels))):
+            return self
         add = indicator(labels, labels.max() + 1)
         singles = add @ np.stack(self[:_SINGLES], axis=1)
         halves = (add @ np.hstack(self[_SINGLES:])).reshape(-1, len(labels))
@@ -82,7 +84,7 @@ def summarise(space: Space, labels: np.ndarray, count: int) -> Summary:
         add @ space.reach + 1e-9,
         sums @ sums.T,
         (add @ space.graph @ add.T).toarray(),
-        add @ (add @ space.similarities).T,
+        add @ space.pooled(labels, count).T,
     )
     return Summary(*(field.astype(np.float32) for field in (*fields, nothing, nothing)))
 
@@ -116,8 +118,8 @@ def signs(summary: Summary) -> Iterator[np.ndarray | float]:
     yield float(np.log(distance.diagonal() @ size / size.sum() + 0.01))
     # How much their joint size would stand out among the sets' sizes, against their own two.
     logs = np.log(size + 0.5)
-    usual = np.average(logs, weights=size)
-    variety = np.sqrt(np.average((logs - usual) ** 2, weights=size) + 0.05)
+    usual = logs @ size / size.sum()
+    variety = np.sqrt((logs - usual) ** 2 @ size / size.sum() + 0.05)
     yield float(np.log(variety))
     yield oddness(np.log(np.add.outer(size, size) + 0.5)) - np.add.outer(*[oddness(logs)] * 2)
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from ccjax.models.default.space import Space, indicator
 
 # Weights of the signs in `_affinity`, whose sum is positive where two parts should be one piece.
-_WEIGHTS = np.array([1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1])
+_WEIGHTS = 1.0, -0.2, -0.95, 0.5, -6.8, -0.93, -5.0, 8.1
 # The logarithm of how much longer than usual the edges across a border may be.
 _CHASM = 1.2
 # Pieces per told class, at least: merging two takes one question, and splitting one takes several.
@@ -53,9 +53,9 @@ def first_pieces(space: Space, n_clusters: int | None) -> Pieces:
 
 def central(space: Space, of_landmark: np.ndarray, count: int) -> np.ndarray:
     """(count,) for each piece, the member that is closest to it and furthest from the next."""
-    members = indicator(of_landmark, count)
-    likeness = members @ space.similarities / np.maximum(members.sum(axis=1), 1)[:, None]
-    is_own = members.toarray() > 0
+    is_own = np.arange(count)[:, None] == of_landmark
+    sizes = np.maximum(is_own.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    likeness = space.pooled(of_landmark, count) / sizes
     merit = np.where(is_own, likeness - np.where(is_own, 0, likeness).max(axis=0) / 2, -np.inf)
     return space.landmarks[merit.argmax(axis=1)]
 
@@ -69,8 +69,7 @@ def _coarsen(space: Space, parts: np.ndarray, most: int) -> np.ndarray:
     is_lone = ~is_open[parts]
     if (surplus := is_open.sum() - most) <= 0:
         return parts
-    members = indicator(parts, len(sizes))
-    products = members @ (members @ space.similarities).T
+    products = indicator(parts, len(sizes)) @ space.pooled(parts, len(sizes)).T
     joined = np.arange(len(sizes))
     for _ in range(surplus):
         at = np.flatnonzero(is_open)
@@ -84,9 +83,8 @@ def _coarsen(space: Space, parts: np.ndarray, most: int) -> np.ndarray:
         sizes[a], joined[joined == b], is_open[b] = sizes[a] + sizes[b], a, False
     parts = np.unique(joined, return_inverse=True)[1][parts]
     for _ in range(_PASSES):
-        members = indicator(parts, parts.max() + 1)
-        sums = members @ space.similarities
-        likeness = sums / np.sqrt((members @ sums.T).diagonal())[:, None]
+        sums = space.pooled(parts, parts.max() + 1)
+        likeness = sums / np.sqrt(np.bincount(parts, sums[parts, np.arange(len(parts))]))[:, None]
         likeness[parts[is_lone]] = 0
         parts = np.where(is_lone, parts, likeness.argmax(axis=0))
         parts = np.unique(parts, return_inverse=True)[1]
@@ -97,53 +95,70 @@ def _agglomerate(space: Space, least: int) -> np.ndarray:
     """(m,) each landmark's part, after rounds in which parts join if each is the other's best."""
     parts, sums = np.arange(len(space)), space.points
     totals = np.c_[np.ones(len(space)), (sums**2).sum(axis=1), space.degrees, space.reach]
-    # One matrix keeps the two aligned: weights in the real part, times lengths in the imaginary.
-    edges = space.graph + 1j * (space.graph * space.lengths)
+    upper = sparse.triu(space.graph, 1, "coo")
+    a, b = upper.coords
+    # Along each edge between two parts: the weight, times the length, and the sums' dot product.
+    lengths = sparse.triu(space.lengths, 1, "coo").data
+    products = (totals[a, 1] + totals[b, 1]) / 2 - lengths
+    borders = np.array([upper.data, upper.data * lengths, products], np.float32)
+    inside = np.zeros(len(space))
     while (count := len(sums)) > least:
-        between = sparse.triu(edges, 1, "coo")
-        affinity = _affinity(between, edges.diagonal().real, sums, totals)
-        ranked = np.argsort(-affinity, kind="stable")[: (affinity > 0).sum()]
+        affinity = _affinity(a, b, borders, inside, totals)
+        ranked = np.flatnonzero(affinity > 0)
         if not len(ranked):
             break
-        a, b, places = between.row[ranked], between.col[ranked], np.arange(len(ranked))
+        ranked, places = ranked[np.argsort(-affinity[ranked])], np.arange(len(ranked))
         best = np.full(count, len(ranked))
-        np.minimum.at(best, np.r_[a, b], np.r_[places, places])
-        mutual = np.flatnonzero((best[a] == places) & (best[b] == places))
+        np.minimum.at(best, np.concatenate([a[ranked], b[ranked]]), np.tile(places, 2))
+        mutual = ranked[(best[a[ranked]] == places) & (best[b[ranked]] == places)]
         # Weaker pairs wait, as a part that is about to form may suit them better.
         mutual = mutual[: min(len(mutual) // 3 + 1, count - least)]
         joined = np.arange(count)
         joined[b[mutual]] = a[mutual]
         joined = np.unique(joined, return_inverse=True)[1]
+        inside[a[mutual]] += 2 * borders[0, mutual]
         add = indicator(joined, count - len(mutual))
-        parts, sums, totals, edges = joined[parts], add @ sums, add @ totals, add @ edges @ add.T
+        parts, sums, totals, inside = joined[parts], add @ sums, add @ totals, add @ inside
+        a, b, borders = _contract(joined[a], joined[b], borders, np.bincount(joined) > 1, sums)
     return parts
 
 
+def _contract(
+    a: np.ndarray, b: np.ndarray, borders: np.ndarray, is_new: np.ndarray, sums: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The edges after a round. Only those of the parts that it has formed need any work."""
+    is_touched = is_new[a] | is_new[b]
+    old, at = np.flatnonzero(~is_touched), np.flatnonzero(is_touched & (a != b))
+    codes = np.minimum(a[at], b[at]) * len(sums) + np.maximum(a[at], b[at])
+    codes, edge_of = np.unique(codes, return_inverse=True)
+    low, high = np.divmod(codes, len(sums))
+    fresh = [np.bincount(edge_of, values[at]) for values in borders[:2]]
+    fresh.append(np.einsum("ef,ef->e", sums[low], sums[high]))
+    borders = np.hstack([borders.take(old, axis=1), fresh], dtype=np.float32)
+    return np.concatenate([a[old], low]), np.concatenate([b[old], high]), borders
+
+
 def _affinity(
-    between: sparse.coo_array,
-    inside: np.ndarray,
-    sums: np.ndarray,
-    totals: np.ndarray,
+    a: np.ndarray, b: np.ndarray, borders: np.ndarray, inside: np.ndarray, totals: np.ndarray
 ) -> np.ndarray:
     """How well the two parts at each edge would do as one piece.
 
     The graph alone cuts a long tail into equal parts, and distance alone lets a dense class swallow
     its neighbours. The sum of both suits either.
     """
-    a, b, cut = between.row, between.col, between.data.real
-    size, energy, volume, reach = totals.T
-    products = np.einsum("ef,ef->e", sums[a], sums[b]) / (size[a] * size[b])
-    energy, reach, kept = energy / size, reach / size, inside / volume
-    distance = np.maximum((energy[a] + energy[b]) / 2 - products, 0) + 1e-4
-    border = (between.data.imag + 1e-4 * distance) / (cut + 1e-4)
+    (cut, length, products), (size, energy, volume, reach) = borders, totals.T
+    ends = np.array([size, energy / size, volume, reach / size, inside / volume], np.float32)
+    size, energy, volume, reach, kept = ends.take([a, b], axis=1)
+    distance = np.maximum(energy.mean(axis=0) - products / size.prod(axis=0), 0) + 1e-4
+    border = (length + 1e-4 * distance) / (cut + 1e-4)
     signs = (
-        np.log(cut / np.sqrt(volume[a] * volume[b]) + 1e-3),
-        np.log(1.01 - np.minimum(kept[a], kept[b])),
-        np.log(np.minimum(size[a], size[b])),
-        np.log(np.maximum(size[a], size[b])),
+        np.log(cut / np.sqrt(volume.prod(axis=0)) + 1e-3),
+        np.log(1.01 - kept.min(axis=0)),
+        np.log(size.min(axis=0)),
+        np.log(size.max(axis=0)),
         np.minimum(distance, 1.5),
-        np.log(border / np.sqrt(reach[a] * reach[b]) + 1e-2),
-        np.maximum(np.log(border / np.minimum(reach[a], reach[b]) + 1e-2) - _CHASM, 0),
+        np.log(border / np.sqrt(reach.prod(axis=0)) + 1e-2),
+        np.maximum(np.log(border / reach.min(axis=0) + 1e-2) - _CHASM, 0),
         1,
     )
     return np.asarray(sum(weight * sign for weight, sign in zip(_WEIGHTS, signs, strict=True)))

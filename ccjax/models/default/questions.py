@@ -1,6 +1,7 @@
 """Which pair to ask about: the one that is expected to put the most items right."""
 
 import heapq
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -87,21 +88,24 @@ class Agenda:
         groups = np.flatnonzero(posterior.cluster_of == cluster)
         if len(groups) == 1:
             return int(groups[0])
-        likeness = space.similarities[space.rows([item])[0]]
+        likeness = space.likeness(space.rows([item])[0])
         merit = [
             likeness[space.rows(self.evidence.members[u][:_MOST_MEMBERS])].max() for u in groups
         ]
         return int(groups[np.argmax(merit + _LEADER_BONUS * (groups == posterior.heads[cluster]))])
 
     def _placing(self) -> list[Matter]:
-        posterior, found, matters = self.posterior, self.placements, []
+        posterior, found = self.posterior, self.placements
         gains = found.gains * np.where(found.is_loose, _PERSISTENCE, 1)
-        for item, chances, gain in zip(found.items.tolist(), found.chances, gains, strict=True):
-            group = self.evidence.groups(np.array(item))
-            if group >= 0 and (opened := posterior.cluster_of[group]) >= 0:
-                asked, stake = chances[1:].max(), self.gains.of_set(posterior.sizes[opened])
-                gain = posterior.fit.settings.merge_weight * asked * (1 - asked) * stake
-            matters.append(Matter(float(gain), self._place(item, _TRIED_CLUSTERS)))
+        groups = self.evidence.groups(found.items)
+        opened = np.where(groups >= 0, posterior.cluster_of[groups], -1)
+        asked, stakes = found.chances[:, 1:].max(axis=1), self.gains.of_set(posterior.sizes[opened])
+        merge_gains = posterior.fit.settings.merge_weight * asked * (1 - asked) * stakes
+        gains = np.where(opened >= 0, merge_gains, gains).tolist()
+        matters = (
+            Matter(gain, self._place(item, _TRIED_CLUSTERS))
+            for gain, item in zip(gains, found.items.tolist(), strict=True)
+        )
         return _ranked(matters)
 
     def _exploring(self) -> list[Matter]:
@@ -110,7 +114,8 @@ class Agenda:
         rows = np.flatnonzero(space.is_far)
         groups = self.evidence.groups(space.landmarks[rows])
         is_placed = (groups >= 0) & (posterior.cluster_of[groups] >= 0)
-        unlike = 1 - space.similarities[np.ix_(rows, rows[is_placed])].max(axis=1, initial=0)
+        likeness = [np.zeros(len(rows)), *(space.likeness(row)[rows] for row in rows[is_placed])]
+        unlike = 1 - np.max(likeness, axis=0)
         # The more have been placed, the rarer such kinds evidently are.
         gains = _RARE_KIND * self.gains.mean_size / (2 + is_placed.sum())
         gains = gains * np.where(groups >= 0, _PERSISTENCE, unlike.clip(0) ** 0.5)[~is_placed]
@@ -138,7 +143,7 @@ class Agenda:
             other = self.nearest_group(item, cluster)
             if other == group or posterior.junk[cluster] == 1:
                 continue
-            if group < 0 or not evidence.barred[group, other]:
+            if group < 0 or other not in evidence.rivals(group):
                 yield from _across(these, self.partners(other), PLACE)
             elif chances[cluster] > _LEAST_DOUBT:
                 yield from _across(these, [*self.partners(other), *self._typical(other)], WITNESS)
@@ -169,13 +174,15 @@ class Agenda:
             hidden *= _IDLE
         gains = posterior.fit.settings.merge_weight * np.maximum(chances**CAUTION, hidden) * stakes
         gains[(posterior.clusters.summary.barred[a, b] > 0) & (chances < _LEAST_DOUBT)] = -1
-        for at in np.argsort(-gains, kind="stable")[: (gains >= 0).sum()]:
+        for at in itertools.islice(_descending(gains), (gains >= 0).sum()):
             yield Matter(gains[at], self._compare(*posterior.heads[[a[at], b[at]]]))
 
     def _compare(self, first: int, second: int) -> Iterator[Question]:
         """Two groups. If all their members have met, either first gains a typical item."""
         these, those = self.partners(first), self.partners(second)
-        yield from _across(these, those, WITNESS if self.evidence.barred[first, second] else MERGE)
+        yield from _across(
+            these, those, WITNESS if second in self.evidence.rivals(first) else MERGE
+        )
         yield from _across(self._typical(first), these, PLACE)
         yield from _across(self._typical(second), those, PLACE)
 
@@ -201,7 +208,7 @@ class Agenda:
         posterior, space = self.posterior, self.posterior.space
         sure = posterior.chances[:, 1:] @ posterior.group_chances[group, 1:] * self.gains.is_fresh
         row = space.rows([self.partners(group)[0] if near is None else near])[0]
-        best = (sure * space.similarities[row] * (sure > 0.5)).argmax()
+        best = (sure * space.likeness(row) * (sure > 0.5)).argmax()
         return [int(space.landmarks[best])] if sure[best] > 0.5 else []
 
     def _most_trusted(self, items: Sequence[int] | np.ndarray) -> list[int]:
@@ -218,6 +225,13 @@ class Agenda:
 
 def _across(these: Sequence[int], those: Sequence[int], purpose: str) -> Iterator[Question]:
     return (Question(i, (j,), purpose) for i in these for j in those)
+
+
+def _descending(values: np.ndarray) -> Iterator[int]:
+    """The places of the highest values first. The first often suffices, so the sort waits."""
+    if len(values):
+        yield int(values.argmax())
+        yield from np.argsort(-values, kind="stable")[1:].tolist()
 
 
 def _ranked(matters: Iterable[Matter]) -> list[Matter]:

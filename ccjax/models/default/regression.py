@@ -13,8 +13,6 @@ from jax.scipy import linalg
 
 from ccjax.geometry.distances import matmul
 
-Array = np.ndarray | jax.Array
-
 NOISE = 0.03
 # What a score of zero is still worth.
 FLOOR = 0.03
@@ -41,39 +39,40 @@ class Anchors(NamedTuple):
 
     Attributes:
       rows: (B + N,) landmarks.
-      targets: (B + N, G) their shares of each cluster.
+      targets: (B + N, G) their shares of each cluster, after a column of zeros.
       noise: (N,) the variance of those.
       groups: (N,) numbers below N, or -1 for padding. Those that share one are left out together.
     """
 
-    rows: Array
-    targets: Array
-    noise: Array
-    groups: Array
+    rows: np.ndarray
+    targets: np.ndarray
+    noise: np.ndarray
+    groups: np.ndarray
 
 
 class Link(NamedTuple):
-    """How scores become logits: `slope * log(score) + closeness + offset` for a cluster.
+    """How scores become logits: `slope * log(score) + terrain + offset`.
+
+    The first column is for a kind that has no cluster, and so has no score.
 
     Attributes:
       slope: a number.
-      closeness: (G, M) what a cluster gains from the landmark's distance to its centroids.
+      terrain: (M, G) what follows from where each landmark lies.
       offsets: (G,) minus infinity for padding.
-      novelty: (M,) the logit of a kind that has no cluster.
     """
 
     slope: np.float32
-    closeness: Array
-    offsets: Array
-    novelty: Array
+    terrain: jax.Array
+    offsets: np.ndarray
 
 
 class Regression(NamedTuple):
-    """Its result, for the M landmarks and then for the A anchors, each without its own group.
+    """Its result.
 
     Attributes:
-      scores: (M + A, G) near 1 for the item's cluster and near 0 for the others.
-      chances: (M + A, 1 + G) of a kind that has no cluster, and of each cluster.
+      scores: (M, G) near 1 for the landmark's cluster and near 0 for the others.
+      chances: (M, G) of a kind that has no cluster, and of each cluster.
+      left_out: (B + N, G) the same for each anchor, without its own group.
       nearest: (M,) the similarity to the nearest anchor.
       rows: (N,) the anchors beyond the base.
       unmix: (N, N) as the base's, for what the base leaves unexplained of them.
@@ -81,6 +80,7 @@ class Regression(NamedTuple):
 
     scores: jax.Array
     chances: jax.Array
+    left_out: jax.Array
     nearest: jax.Array
     rows: jax.Array
     unmix: jax.Array
@@ -119,15 +119,17 @@ def regress(kernel: jax.Array, base: Base, anchors: Anchors, link: Link) -> Regr
     shifts = (group_pull / (group_precision[:, None] + 1e-12))[anchors.groups]
     left_out = targets - jnp.concatenate([pull / precision[:, None], shifts])
 
-    scores = jnp.concatenate([scores, left_out])
-    places = jnp.concatenate([jnp.arange(len(kernel)), anchors.rows])
-    logits = link.slope * jnp.log(jnp.maximum(scores, 0) + FLOOR) + link.closeness.T[places]
-    chances = jax.nn.softmax(jnp.column_stack([link.novelty[places], logits + link.offsets]))
+    def chances(scores: jax.Array, terrain: jax.Array) -> jax.Array:
+        slopes = link.slope * (jnp.arange(len(present)) > 0)
+        logits = slopes * jnp.log(jnp.maximum(scores, 0) + FLOOR) + terrain + link.offsets
+        return jax.nn.softmax(logits)
+
+    terrain = jnp.asarray(link.terrain)
+    found = chances(scores, terrain), chances(left_out, terrain[anchors.rows])
     nearest = jnp.maximum(base.nearest, to_anchors.max(axis=0))
-    return Regression(scores, chances, nearest, jnp.asarray(rows), unmix)
+    return Regression(scores, *found, nearest, jnp.asarray(rows), unmix)
 
 
-@jax.jit
 def influence(
     kernel: jax.Array, base: Base, result: Regression, candidates: jax.Array
 ) -> jax.Array:

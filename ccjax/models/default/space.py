@@ -1,7 +1,8 @@
 """The landmarks, their similarities, and how every other item borrows from them."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -18,13 +19,14 @@ from ccjax.geometry.padding import capacity, pad
 from ccjax.geometry.projection import Projection
 from ccjax.models.default.settings import Settings
 
-_ROW_STEP = 256
+_ROW_STEP = 128
 _STAND_INS = 7
 _SMALL_BLOCK, _LARGE_BLOCK = 64, 8192
 _MOST_COUNTED = 16384
 # So many times the ninth decile of the squared lengths is far out.
 _FAR = 20.0
 _EDGES = 512  # Whose ends stay in the cache.
+_FETCHED_ROWS = 512
 
 
 class StandIns(NamedTuple):
@@ -43,18 +45,22 @@ class Space:
       landmarks: (m,) distinct items, in random order.
       row_of: (n,) the row of `landmarks` that each item is, or is identical to; -1 if none.
       mass: (m,) how many items each landmark stands for.
+      is_far: (m,) whether a landmark has extreme values, which the projection has pulled in.
       projection: from features to points.
+      projected: (m, e) the landmarks' points.
       metric: (e, f) the learned linear metric on those points, if any.
       graph: (m, m) the neighbour graph under that metric, with a mean degree of one.
       plain_kernel: (M, M) similarities without the metric, padded with zeros.
-      kernel: (M, M) the similarities in use.
+      kernel: (M, M) the similarities in use. Both stay on the device.
     """
 
     features: np.ndarray
     landmarks: np.ndarray
     row_of: np.ndarray
     mass: np.ndarray
+    is_far: np.ndarray
     projection: Projection
+    projected: np.ndarray
     metric: np.ndarray | None
     graph: sparse.csr_array
     plain_kernel: jax.Array
@@ -65,20 +71,28 @@ class Space:
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         """(n, f) where rows of features lie under the learned metric."""
-        if self.metric is None:
-            return self.projection.plain(features)
-        return self.projection(features) @ self.metric
+        return self._under_metric(self.projection(features))
+
+    @cached
+    def located(self) -> np.ndarray:
+        """(m, f) where the landmarks do."""
+        return self._under_metric(self.projected)
 
     @cached
     def points(self) -> np.ndarray:
         """(m, f) the landmarks, centred and with a mean squared length of one."""
-        points = self._located - self._located.mean(axis=0)
+        points = self.located - self.located.mean(axis=0)
         return points / np.float32(np.sqrt((points**2).sum(axis=1).mean()) + 1e-12)
 
-    @cached
-    def similarities(self) -> np.ndarray:
-        """(m, m) the kernel, on the host."""
-        return jax.device_get(self.kernel)[: len(self), : len(self)]
+    def likeness(self, row: int) -> np.ndarray:
+        """(m,) a row of the kernel."""
+        return self._fetch(int(row))
+
+    def pooled(self, labels: np.ndarray, count: int) -> np.ndarray:
+        """(count, m) the kernel's rows, summed by the landmarks' `labels` (m,); -1 is none."""
+        labels = jax.device_put(pad(labels, len(self.kernel), fill=-1))
+        sums = _pool(self.kernel, labels, capacity(count, 128, 4))
+        return jax.device_get(sums)[:count, : len(self)].copy()
 
     @cached
     def lengths(self) -> sparse.csr_array:
@@ -102,15 +116,9 @@ class Space:
     @cached
     def gaps(self) -> np.ndarray:
         """(m,) the least of `lengths` at each landmark."""
-        gaps = np.ones(len(self))
+        gaps = np.ones(len(self), np.float32)
         np.minimum.at(gaps, self.lengths.indices, self.lengths.data)
         return gaps + 1e-4
-
-    @cached
-    def is_far(self) -> np.ndarray:
-        """(m,) whether a landmark has extreme values, which the projection has pulled in."""
-        squared = np.square(self.projection.scaled(self.features[self.landmarks]), dtype=float)
-        return squared.sum(axis=1) > _FAR * np.quantile(squared.sum(axis=1), 0.9)
 
     @cached
     def looseness(self) -> np.ndarray:
@@ -122,7 +130,7 @@ class Space:
         items = np.asarray(items, int)
         if len(unknown := items[self._nearest_row[items] < 0]):
             # Blocks of one size, so that an item's row does not depend on who is looked up with it.
-            found = self.stand_ins(self.features, unknown, self._located, _SMALL_BLOCK)
+            found = self.stand_ins(self.features, unknown, self.located, _SMALL_BLOCK)
             self._nearest_row[unknown] = found.rows[:, 0]
         return self._nearest_row[items]
 
@@ -143,9 +151,15 @@ class Space:
             rows[here], weights[here] = (array[: len(block)] for array in found)
         return StandIns(rows, weights)
 
+    def _under_metric(self, points: np.ndarray) -> np.ndarray:
+        return self.projection.plain(points) if self.metric is None else points @ self.metric
+
     @cached
-    def _located(self) -> np.ndarray:
-        return self.embed(self.features[self.landmarks])
+    def _fetch(self) -> Callable[[int], np.ndarray]:
+        kernel, count = self.kernel, len(self)
+        return functools.lru_cache(_FETCHED_ROWS)(
+            lambda row: jax.device_get(_row(kernel, jax.device_put(row)))[:count]
+        )
 
     @cached
     def _nearest_row(self) -> np.ndarray:
@@ -163,35 +177,48 @@ def build(
     row_of = np.full(len(features), -1)
     row_of[landmarks] = np.arange(len(landmarks))
     row_of = row_of[original]
-    points = projection.plain(features[landmarks])
+    projected = projection(features[landmarks])
+    points = projection.plain(projected)
     mass = np.bincount(row_of[row_of >= 0], minlength=len(landmarks)).astype(float)
     if len(others := np.flatnonzero(row_of < 0)):
         sample = others[:: 1 + len(others) // _MOST_COUNTED]
-        nearest = closest(projection.plain(features[sample]), points)[1]
+        nearest = closest(projection.plain(projection(features[sample])), points)[1]
         mass += np.bincount(nearest, minlength=len(landmarks)) * len(others) / len(sample)
     graph, kernel = _similarities(points, settings, projection.keeps_columns)
-    return Space(features, landmarks, row_of, mass, projection, None, graph, kernel, kernel)
+    squared = np.square(projection.scaled(features[landmarks]), dtype=float).sum(axis=1)
+    is_far = squared > _FAR * np.quantile(squared, 0.9)
+    return Space(
+        features,
+        landmarks,
+        row_of,
+        mass,
+        is_far,
+        projection,
+        projected,
+        None,
+        graph,
+        kernel,
+        kernel,
+    )
 
 
 def best_metric(
     space: Space, classes: np.ndarray, trust: np.ndarray, boldness: float
 ) -> np.ndarray:
     """(e, f) the metric that best separates the landmarks' `classes` (m,), each so far trusted."""
-    plain = space.projection(space.features[space.landmarks])
-    points = _padded(plain)
+    points = _padded(space.projected)
     members = sparse.csr_array((trust, (classes, np.arange(len(space)))))
     means = members @ points[: len(space)] / (members.sum(axis=1)[:, None] + 1e-12)
     class_means, weights = (pad(a.astype(np.float32), len(points)) for a in (means[classes], trust))
     inputs = jax.device_put(
         (points, class_means, weights, space.projection.keeps_columns, boldness)
     )
-    return jax.device_get(discriminant(*inputs))[: plain.shape[1]]
+    return jax.device_get(discriminant(*inputs))[: space.projected.shape[1]]
 
 
 def with_metric(space: Space, metric: np.ndarray, settings: Settings) -> Space:
     """The same landmarks under a metric."""
-    points = space.projection(space.features[space.landmarks]) @ metric
-    graph, learned = _similarities(points, settings, city_block=False)
+    graph, learned = _similarities(space.projected @ metric, settings, city_block=False)
     kernel = _mix(learned, space.plain_kernel, jax.device_put(settings.learned_share))
     return dataclasses.replace(space, metric=metric, graph=graph, kernel=kernel)
 
@@ -215,6 +242,14 @@ def _similarities(
 
 
 @jax.jit
+def _row(kernel: jax.Array, row: jax.Array) -> jax.Array:
+    return kernel[row]
+
+
+_pool = jax.jit(jax.ops.segment_sum, static_argnums=2)
+
+
+@functools.partial(jax.jit, donate_argnames="learned")
 def _mix(learned: jax.Array, plain: jax.Array, share: float) -> jax.Array:
     return share * learned + (1 - share) * plain
 

@@ -27,8 +27,8 @@ class Forest:
         top = len(ranked)
         tree_of = csgraph.connected_components(_graph(links, top), directed=False)[1]
         roots = ranked[np.unique(tree_of[ranked], return_index=True)[1]]
-        links = np.r_[links, np.c_[np.full(len(roots), top), roots]]
-        self.parent = csgraph.breadth_first_order(_graph(links, top + 1), top, directed=False)[1]
+        links = np.vstack([links, np.column_stack([np.full(len(roots), top), roots])])
+        self.parent = csgraph.breadth_first_order(_graph(links, top + 1), top)[1]
         self.parent[top], self.depth = top, np.r_[np.ones(top, int), 0]
         # The ancestors 1, 2, 4, ... steps up, so that a long chain takes few passes.
         self._jumps = [self.parent]
@@ -113,8 +113,9 @@ class Suspects:
         odds = special.logit(expected.clip(1e-3, 0.999))
         # Left out, a prototype is always a stranger, as its piece has no other anchor.
         regressed, clusters = posterior.regressed, posterior.clusters
-        is_tied = np.isin(evidence.groups(regressed.items), clusters.nodes)
-        slots = np.flatnonzero(is_tied & ~np.isin(regressed.items, clusters.prototypes))
+        is_judged = evidence.places(clusters.nodes)[self.groups] >= 0
+        is_judged[self._node[clusters.prototypes]] = False
+        slots = np.flatnonzero(is_judged[self._node[regressed.items]])
         nodes = self._node[regressed.items[slots]]
         now = regressed.left_out[slots, 1 + posterior.cluster_of[self.groups[nodes]]]
         hindsight = odds[nodes] + np.log(_HINDSIGHT)
@@ -135,4 +136,8 @@ class Suspects:
 
 
 def _graph(links: np.ndarray, count: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(links)), links.T.astype(np.int32)), (count, count))
+    """Each link both ways round. SciPy is slower to build this from pairs."""
+    ends, others = links.T.ravel(), links.T[::-1].ravel()
+    starts = np.bincount(ends + 1, minlength=count + 1).cumsum(dtype=np.int32)
+    others = others[ends.argsort(kind="stable")].astype(np.int32)
+    return sparse.csr_array((np.ones(len(others)), others, starts), (count, count))

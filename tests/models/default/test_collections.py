@@ -1,5 +1,7 @@
 """The default model on collections as they come: no count, junk, rare kinds, and pairs in bulk."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -183,17 +185,22 @@ def test_a_few_items_with_an_extreme_value_are_asked_about(seed):
     assert np.flatnonzero(labels == labels[rare[0]]).tolist() == rare.tolist()
 
 
-def test_a_question_moves_no_matrix_of_the_kernels_size_and_nothing_by_accident(monkeypatch):
-    X, y = make_blobs(1000, 8, centers=3, cluster_std=5, random_state=11)
-    clusterer, put, sizes = ActiveClusterer(X), jax.device_put, []
+def test_the_kernel_stays_on_the_device_and_a_question_makes_few_trips_to_it(monkeypatch):
+    X, y = make_blobs(2000, 8, centers=3, cluster_std=5, random_state=11)
+    clusterer, moved = ActiveClusterer(X), {"device_put": [], "device_get": []}
 
-    def counted(tree):
+    def counted(move, sizes, tree):
         sizes.append(sum(map(np.size, jax.tree.leaves(tree))))
-        return put(tree)
+        return move(tree)
 
-    monkeypatch.setattr(jax, "device_put", counted)
+    for name, sizes in moved.items():
+        monkeypatch.setattr(jax, name, functools.partial(counted, getattr(jax, name), sizes))
     with jax.transfer_guard("disallow"):
-        clusterer.run(Oracle(y), 15)
-        assert 0 < max(sizes) < len(X) ** 2 / 20
         clusterer.run(Oracle(y), 10).confidence()
+        assert 0 < sum(size != 1 for size in moved["device_put"]) <= 3 * 10
+        assert max(moved["device_put"]) < len(X) ** 2 / 50
+        clusterer.run(Oracle(y), 15).confidence()
+    # A refit sends the sparse square of its graph, and gets sums of the kernel's rows back.
+    assert max(moved["device_put"]) < len(X) ** 2 / 3
+    assert max(moved["device_get"]) < len(X) ** 2 / 10
     assert clusterer.state.log.checkpoint.n_answers > 15

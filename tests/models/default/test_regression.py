@@ -10,25 +10,28 @@ from ccjax.models.default.calibration import Calibration
 M, A, G = 40, 9, 3
 
 
+def chances(scores, link, rows):
+    logits = np.c_[np.zeros(len(rows)), 1.5 * np.log(scores[:, 1:].clip(0) + 0.03)]
+    return special.softmax(logits + link.terrain[rows] + link.offsets, axis=1)
+
+
 @pytest.fixture(scope="module", params=[0, 4], ids=["no base", "base"])
 def case(request):
     rng = np.random.default_rng(0)
     points = rng.normal(size=(M, 3))
     kernel = np.exp(-cdist(points, points, "sqeuclidean") / 3)
-    rows, targets = rng.permutation(M)[:A], rng.dirichlet(np.ones(G), A)
+    rows, targets = rng.permutation(M)[:A], np.c_[np.zeros(A), rng.dirichlet(np.ones(G), A)]
     noise, groups = rng.uniform(0.03, 0.5, A), np.r_[0:7, 7, 7]
     first = request.param
     noise[:first] = regression.NOISE
-    closeness, offsets, novelty = rng.normal(size=(G, M)), rng.normal(size=G), rng.normal(size=M)
+    terrain, offsets = rng.normal(size=(M, 1 + G)), rng.normal(size=1 + G)
     anchors = regression.Anchors(
         pad(rows, 16),
-        pad(targets, 16, 4),
+        pad(targets, 16, 5),
         pad(noise, 16)[first:],
         pad(groups - first, 16, fill=-1)[first:],
     )
-    link = regression.Link(
-        np.float32(1.5), pad(closeness, 4, 48), pad(offsets, 4, fill=-np.inf), pad(novelty, 48)
-    )
+    link = regression.Link(np.float32(1.5), pad(terrain, 48, 5), pad(offsets, 5, fill=-np.inf))
     base = regression.settle(pad(kernel, 48, 48), rows[:first])
     result = regression.regress(pad(kernel, 48, 48), base, anchors, link)
     return kernel, kernel[np.ix_(rows, rows)] + np.diag(noise), anchors, link, result, base
@@ -36,28 +39,28 @@ def case(request):
 
 def test_scores_and_chances_match_numpy_despite_padding(case):
     kernel, gram, anchors, link, result, _ = case
-    scores = kernel[:, anchors.rows[:A]] @ np.linalg.solve(gram, anchors.targets[:A, :G])
-    logits = 1.5 * np.log(scores.clip(0) + 0.03) + link.closeness[:G, :M].T + link.offsets[:G]
-    chances = special.softmax(np.c_[link.novelty[:M], logits], axis=1)
-    np.testing.assert_allclose(result.scores[:M, :G], scores, atol=1e-4)
-    np.testing.assert_allclose(result.chances[:M], pad(chances, M, 5), atol=1e-4)
+    scores = kernel[:, anchors.rows[:A]] @ np.linalg.solve(gram, anchors.targets[:A])
+    np.testing.assert_allclose(result.scores[:M], scores, atol=1e-4)
+    np.testing.assert_allclose(result.chances[:M], chances(scores, link, range(M)), atol=1e-4)
 
 
 def test_an_anchor_is_scored_as_if_it_had_been_left_out(case):
-    _, gram, anchors, _, result, _ = case
-    for anchor in range(7):
-        rest = np.delete(np.arange(A), anchor)
-        weights = np.linalg.solve(gram[np.ix_(rest, rest)], gram[rest, anchor])
-        np.testing.assert_allclose(
-            result.scores[48 + anchor], weights @ anchors.targets[rest], atol=1e-4
-        )
+    _, gram, anchors, link, result, _ = case
+    others = [np.delete(np.arange(A), anchor) for anchor in range(7)]
+    scores = [
+        np.linalg.solve(gram[np.ix_(rest, rest)], gram[rest, anchor]) @ anchors.targets[rest]
+        for anchor, rest in enumerate(others)
+    ]
+    expected = chances(np.array(scores), link, anchors.rows[:7])
+    np.testing.assert_allclose(result.left_out[:7], expected, atol=1e-4)
 
 
 def test_a_group_is_left_out_through_the_shift_that_fits_it_best(case):
-    _, gram, anchors, _, result, _ = case
+    _, gram, anchors, link, result, _ = case
     weights = np.linalg.solve(gram, np.arange(A) >= 7)
     shift = weights @ anchors.targets[:A] / weights[7:].sum()
-    np.testing.assert_allclose(result.scores[55:57], anchors.targets[7:9] - shift, atol=1e-4)
+    expected = chances(anchors.targets[7:9] - shift, link, anchors.rows[7:9])
+    np.testing.assert_allclose(result.left_out[7:9], expected, atol=1e-4)
 
 
 def test_influence_is_how_far_scores_follow_one_more_anchor(case):
