@@ -60,7 +60,8 @@ def refit(posterior: Posterior, problem: Problem) -> Fit:
         boldness = 1 - 0.5 ** (n_seen / (_HALF_BOLD * projection.basis.shape[1])) ** 1.5
         faith = float(np.interp(boldness, (0, 1), _GUESS_TRUST))
         metric = space.best_metric(built, *_teaching(chances, faith), boldness)
-        built = space.with_metric(built, metric, settings)
+        if space.is_worth_changing(built, metric):
+            built = space.with_metric(built, metric, settings)
     # A prototype that no answer mentions is still free to move to the middle of its piece.
     is_free = ~np.isin(pieces.prototypes, posterior.evidence.pairs)
     is_free &= np.isin(np.arange(len(is_free)), pieces.of_landmark)

@@ -27,6 +27,8 @@ _MOST_COUNTED = 16384
 _FAR = 20.0
 _EDGES = 512  # Whose ends stay in the cache.
 _FETCHED_ROWS = 512
+# By how much the lengths of so many edges must change against each other, as a share.
+_LEAST_STRAIN, _PROBES = 0.05, 2000
 
 
 class StandIns(NamedTuple):
@@ -214,6 +216,16 @@ def best_metric(
         (points, class_means, weights, space.projection.keeps_columns, boldness)
     )
     return jax.device_get(discriminant(*inputs))[: space.projected.shape[1]]
+
+
+def is_worth_changing(space: Space, metric: np.ndarray) -> bool:
+    """Whether a metric is far enough from the one in use to repay a new kernel."""
+    if space.metric is None:
+        return True
+    edges = np.stack(space.graph.nonzero())[:, :: 1 + space.graph.nnz // _PROBES]
+    offsets = space.projected[edges[0]] - space.projected[edges[1]]
+    old, new = (np.linalg.norm(offsets @ each, axis=1) + 1e-12 for each in (space.metric, metric))
+    return bool(len(offsets) and np.log(new / old).std() > _LEAST_STRAIN)
 
 
 def with_metric(space: Space, metric: np.ndarray, settings: Settings) -> Space:
