@@ -1,6 +1,6 @@
 """From pieces to clusters: those that answers have joined, and those that probably are one."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 import numpy as np
 
@@ -81,8 +81,7 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
 
     # A guess gives way to an item of the piece's most common known label, or else to one that
     # stood for its cluster in a correction.
-    names, moved = evidence.log.labelled, _moved(fit, evidence)
-    successors: dict[int, list[int]] = defaultdict(list)
+    labelled, moved = evidence.log.labelled_items, _moved(fit, evidence)
     covers = [item for item in evidence.covers if item not in moved]
     # A tight piece follows an item that was moved, unless another of it was said to stay.
     for item, row in zip(sorted(moved), space.row_of[sorted(moved)], strict=True):
@@ -91,23 +90,34 @@ def _prototypes(fit: Fit, evidence: Evidence) -> np.ndarray:
         if is_tight and not is_fellow[space.rows(covers)].any():
             moved.remove(item)
             covers.append(item)
-    known = evidence.log.labelled_items.known
-    known = known[space.row_of[known] >= 0].tolist()
-    is_known = np.isin(prototypes, evidence.log.labelled_items.known)
-    for item in (*known, *covers):
-        if space.row_of[item] >= 0 and (piece := piece_of[space.row_of[item]]) >= 0:
-            successors[piece].append(item)
-    for piece, items in successors.items():
-        if is_known[piece] or not evidence.is_compared[prototypes[piece]]:
-            (name, _), *_ = Counter(names.get(item) for item in items).most_common(1)
-            prototypes[piece] = nearest(piece, np.array([i for i in items if names.get(i) == name]))
+    successors = np.array(
+        [*labelled.known[space.row_of[labelled.known] >= 0].tolist(), *covers], int
+    )
+    homes = np.where(space.row_of[successors] >= 0, piece_of[space.row_of[successors]], -1)
+
+    def succeeded(names: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+        for piece in pieces.tolist():
+            (name, _), *_ = Counter(names[homes == piece].tolist()).most_common(1)
+            prototypes[piece] = nearest(piece, successors[(homes == piece) & (names == name)])
+        return prototypes
+
+    if len(successors):
+        is_open = np.isin(prototypes, labelled.known) | ~evidence.is_compared[prototypes]
+        pieces = np.intersect1d(homes, np.flatnonzero(is_open))
+        # Items of one name are in one group, whose first member stands for it.
+        firsts = np.array([members[0] for members in evidence.members])
+        names = np.where(
+            np.isin(successors, labelled.named), firsts[evidence.groups(successors)], -1
+        )
+        key = "prototypes", *(array.tobytes() for array in (successors, names, pieces))
+        prototypes = fit.recent.get(key, lambda: succeeded(names, pieces)).copy()
 
     unfit = {*evidence.log.junk, *moved}
     unfit |= {
         i for i, n in evidence.unsure.items() if n >= _MOST_UNSURE and not evidence.support[i]
     }
     for piece in np.flatnonzero(np.isin(prototypes, [*unfit])).tolist():
-        others = [item for item in successors.get(piece, ()) if item not in unfit]
+        others = [item for item in successors[homes == piece].tolist() if item not in unfit]
         members = np.array(others) if others else space.landmarks[piece_of == piece]
         prototypes[piece] = nearest(piece, np.setdiff1d(members, [*unfit]))
     return prototypes

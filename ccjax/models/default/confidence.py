@@ -57,8 +57,8 @@ def of_sketch(posterior: Posterior) -> np.ndarray:
 def of_all(posterior: Posterior) -> np.ndarray:
     """(n,) the confidence of each of `posterior.labels`."""
     fit, sketch, sure = posterior.fit, posterior.sketch, of_sketch(posterior)
-    result = sure[sketch.find(fit.space.landmarks)][fit.space.row_of]
-    (others, stand_ins), voters = fit.electorate, sketch.find(fit.voters)
+    result = sure[sketch.place_of[fit.space.landmarks]][fit.space.row_of]
+    (others, stand_ins), voters = fit.electorate, sketch.place_of[fit.voters]
     proposed = posterior.labels[others]
     result[others] = labelling.support(stand_ins, sketch.labels[voters], sure[voters], proposed)
     result[sketch.items[sketch.is_mentioned]] = sure[sketch.is_mentioned]

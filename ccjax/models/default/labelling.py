@@ -29,6 +29,7 @@ class Sketch(NamedTuple):
 
     Attributes:
       items: (s,) ascending.
+      place_of: (n,) where each of those stands in `items`.
       labels: (s,) their classes, or -1.
       chances: (s,) the model's probability of each label, before it is calibrated.
       weights: (s,) that of its cluster alone, which is what its vote counts.
@@ -37,14 +38,12 @@ class Sketch(NamedTuple):
     """
 
     items: np.ndarray
+    place_of: np.ndarray
     labels: np.ndarray
     chances: np.ndarray
     weights: np.ndarray
     is_answered: np.ndarray
     is_mentioned: np.ndarray
-
-    def find(self, items: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.items, items)
 
 
 def sketch(posterior: "Posterior") -> Sketch:
@@ -52,7 +51,7 @@ def sketch(posterior: "Posterior") -> Sketch:
     space, evidence, count = posterior.space, posterior.evidence, len(posterior.heads)
     mentioned, groups = posterior.mentioned
     items = np.sort(np.r_[space.landmarks[evidence.groups(space.landmarks) < 0], mentioned])
-    place_of = np.empty(len(space.features), int)
+    place_of = np.empty(len(space.features), np.int32)
     place_of[items] = np.arange(len(items))
     rows, places = place_of[space.landmarks], place_of[mentioned]
     labels, chances = np.empty(len(items), int), np.empty(len(items))
@@ -84,14 +83,14 @@ def sketch(posterior: "Posterior") -> Sketch:
     is_answered, is_mentioned = np.zeros((2, len(items)), bool)
     is_answered[places] = (posterior.cluster_of[groups] >= 0) & posterior.is_kind[groups]
     is_mentioned[places] = evidence.is_compared[mentioned]
-    return Sketch(items, labels, chances, weights, is_answered, is_mentioned)
+    return Sketch(items, place_of, labels, chances, weights, is_answered, is_mentioned)
 
 
 def extend(fit: Fit, sketch: Sketch) -> np.ndarray:
     """(n,) the labels of all items."""
-    labels = sketch.labels[sketch.find(fit.space.landmarks)][fit.space.row_of]
+    labels = sketch.labels[sketch.place_of[fit.space.landmarks]][fit.space.row_of]
     others, stand_ins = fit.electorate
-    voters = sketch.find(fit.voters)
+    voters = sketch.place_of[fit.voters]
     labels[others] = vote(stand_ins, sketch.labels[voters], sketch.weights[voters])
     labels[sketch.items[sketch.is_mentioned]] = sketch.labels[sketch.is_mentioned]
     return labels
@@ -111,8 +110,11 @@ def vote(stand_ins: StandIns, labels: np.ndarray, sure: np.ndarray) -> np.ndarra
     elected = candidates[:, 0].copy()
     split = np.flatnonzero((candidates != elected[:, None]).any(axis=1))
     candidates, votes = candidates[split], stand_ins.weights[split] * sure[stand_ins.rows[split]]
-    backing = np.einsum("nab,nb->na", candidates[:, :, None] == candidates[:, None], votes)
-    elected[split] = candidates[np.arange(len(split)), backing.argmax(axis=1)]
+    columns = np.ascontiguousarray(candidates.T)
+    backing = np.zeros(columns.shape)
+    for column, weights in zip(columns, votes.T, strict=True):
+        backing += (columns == column) * weights
+    elected[split] = candidates[np.arange(len(split)), backing.argmax(axis=0)]
     return elected
 
 

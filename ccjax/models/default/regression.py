@@ -25,12 +25,14 @@ class Base(NamedTuple):
       unmix: (B, B) the inverse of the Cholesky factor of their noisy Gram matrix.
       precision: (B,) the diagonal of that matrix's inverse.
       whitened: (M, B) each landmark's similarities to them, unmixed.
+      weights: (M, B) how far each landmark would follow each of them, were there no others.
       nearest: (M,) the highest of those similarities.
     """
 
     unmix: jax.Array
     precision: jax.Array
     whitened: jax.Array
+    weights: jax.Array
     nearest: jax.Array
 
 
@@ -75,6 +77,7 @@ class Regression(NamedTuple):
       left_out: (B + N, G) the same for each anchor, without its own group.
       nearest: (M,) the similarity to the nearest anchor.
       rows: (N,) the anchors beyond the base.
+      to_anchors: (N, M) their rows of the kernel.
       unmix: (N, N) as the base's, for what the base leaves unexplained of them.
     """
 
@@ -83,6 +86,7 @@ class Regression(NamedTuple):
     left_out: jax.Array
     nearest: jax.Array
     rows: jax.Array
+    to_anchors: jax.Array
     unmix: jax.Array
 
 
@@ -91,43 +95,41 @@ def settle(kernel: jax.Array, rows: jax.Array) -> Base:
     """The base of these (B,) landmarks, under the (M, M) kernel."""
     to_anchors = kernel[:, rows]
     unmix = _unmix(to_anchors[rows] + NOISE * jnp.eye(len(rows)))
-    nearest = to_anchors.max(axis=1, initial=0)
-    return Base(unmix, (unmix**2).sum(axis=0), matmul(to_anchors, unmix.T), nearest)
+    whitened, nearest = matmul(to_anchors, unmix.T), to_anchors.max(axis=1, initial=0)
+    return Base(unmix, (unmix**2).sum(axis=0), whitened, matmul(whitened, unmix), nearest)
 
 
 @jax.jit
 def regress(kernel: jax.Array, base: Base, anchors: Anchors, link: Link) -> Regression:
     """Regresses the anchors' clusters onto all landmarks."""
     used, size, first = anchors.groups >= 0, len(anchors.groups), len(base.unmix)
-    rows, targets = anchors.rows[first:], jnp.asarray(anchors.targets)
-    to_anchors, explained = kernel[rows] * used[:, None], base.whitened[rows]
-    gram = (kernel[rows[:, None], rows] - matmul(explained, explained.T)) * used * used[:, None]
+    rows = jnp.where(used, anchors.rows[first:], anchors.rows[0])
+    to_anchors, explained, targets = kernel[rows], base.whitened[rows], jnp.asarray(anchors.targets)
+    gram = (to_anchors[:, rows] - matmul(explained, explained.T)) * used * used[:, None]
     unmix = _unmix(gram + jnp.diag(jnp.where(used, anchors.noise, 1))) * used
     whitened = matmul(base.unmix, targets[:first])
     coefficients = matmul(unmix.T, matmul(unmix, targets[first:] - matmul(explained, whitened)))
     whitened -= matmul(explained.T, coefficients)
-    # The mask keeps XLA from folding the transpose into the product, which slows it tenfold.
-    present = jnp.isfinite(link.offsets)
-    scores = jnp.where(present[:, None], matmul(coefficients.T, to_anchors), 0).T
+    scores = _transposed(matmul(_transposed(coefficients), to_anchors))
     scores += matmul(base.whitened, whitened)
 
     # The leave-one-out identity, for a shift that all of a group's members share.
-    precision = base.precision + (matmul(matmul(unmix, explained), base.unmix) ** 2).sum(axis=0)
-    pull = jnp.where(present[:, None], matmul(whitened.T, base.unmix), 0).T
+    precision = base.precision + (matmul(unmix, base.weights[rows]) ** 2).sum(axis=0)
+    pull = _transposed(matmul(_transposed(whitened), base.unmix))
     group_pull = jax.ops.segment_sum(coefficients, anchors.groups, size)
     group_precision = (jax.ops.segment_sum(unmix.T, anchors.groups, size) ** 2).sum(axis=1)
     shifts = (group_pull / (group_precision[:, None] + 1e-12))[anchors.groups]
     left_out = targets - jnp.concatenate([pull / precision[:, None], shifts])
 
     def chances(scores: jax.Array, terrain: jax.Array) -> jax.Array:
-        slopes = link.slope * (jnp.arange(len(present)) > 0)
+        slopes = link.slope * (jnp.arange(len(link.offsets)) > 0)
         logits = slopes * jnp.log(jnp.maximum(scores, 0) + FLOOR) + terrain + link.offsets
         return jax.nn.softmax(logits)
 
     terrain = jnp.asarray(link.terrain)
     found = chances(scores, terrain), chances(left_out, terrain[anchors.rows])
     nearest = jnp.maximum(base.nearest, to_anchors.max(axis=0))
-    return Regression(scores, *found, nearest, jnp.asarray(rows), unmix)
+    return Regression(scores, *found, nearest, rows, to_anchors, unmix)
 
 
 def influence(
@@ -138,9 +140,15 @@ def influence(
     explained, unmix = base.whitened[result.rows], result.unmix
     weights = matmul(matmul(direct[:, result.rows] - matmul(whitened, explained.T), unmix.T), unmix)
     whitened -= matmul(weights, explained)
-    covariance = direct - matmul(weights, kernel[result.rows]) - matmul(whitened, base.whitened.T)
+    covariance = direct - matmul(weights, result.to_anchors)
+    covariance -= _transposed(matmul(base.whitened, _transposed(whitened)))
     variance = jnp.maximum(covariance[jnp.arange(len(candidates)), candidates], 0)
     return jnp.clip(covariance / (variance[:, None] + NOISE), 0, 1)
+
+
+def _transposed(small: jax.Array) -> jax.Array:
+    """Hides a transpose from XLA, which would move it to the larger factor of a product."""
+    return jnp.where(small == 0, 0, small).T
 
 
 def _unmix(gram: jax.Array) -> jax.Array:

@@ -137,7 +137,7 @@ class Suspects:
 
 def _graph(links: np.ndarray, count: int) -> sparse.csr_array:
     """Each link both ways round. SciPy is slower to build this from pairs."""
-    ends, others = links.T.ravel(), links.T[::-1].ravel()
+    ends, others = links.T.ravel().astype(np.int64), links.T[::-1].ravel()
     starts = np.bincount(ends + 1, minlength=count + 1).cumsum(dtype=np.int32)
-    others = others[ends.argsort(kind="stable")].astype(np.int32)
+    others = (np.sort(ends << 32 | others) & 0x7FFFFFFF).astype(np.int32)
     return sparse.csr_array((np.ones(len(others)), others, starts), (count, count))
