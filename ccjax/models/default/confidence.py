@@ -7,6 +7,7 @@ from ccjax.constraints.answers import SPOT_CHECK
 from ccjax.models.default import labelling
 from ccjax.models.default.fit import Fit
 from ccjax.models.default.posterior import Posterior
+from ccjax.models.default.space import indicator
 
 # A logistic regression on `signs`, fitted as in experiments/calibration.py. It is then shaded
 # down, since an estimate that is too high does more harm than one that is too low.
@@ -15,6 +16,10 @@ _LEAST_REACH, _COHESION, _FEW = -3.0, (0.7, 0.85), 10
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
+# The share of pairs that hold is about this power of the accuracy, as mistakes come in clumps.
+_PAIRWISE, _PRIOR_TRIALS, _MOST_PAIRS = 1.4, 4.0, 2000
+# In questions. The pairs may have been picked for being hard, so their say fades.
+_HALF_LIFE = 30
 # A new row loses confidence if it is stranger than this share of the landmarks.
 _FAMILIAR = 0.9
 _MOST_STRANGE = 1.5
@@ -46,12 +51,34 @@ def of_sketch(posterior: Posterior) -> np.ndarray:
     """(s,) the confidence of the sketch's items. Spot checks scale all doubts alike."""
     sketch, evidence = posterior.sketch, posterior.evidence
     doubt = special.expit(-signs(posterior) @ WEIGHTS)
+    doubt = 1 - (1 - doubt) ** _pairs_verdict(posterior, 1 - doubt.mean())
     answered = 1 - sketch.chances * (1 - evidence.error_rate)
     doubt = np.where(sketch.is_answered, np.minimum(answered, doubt), doubt)
     checks = np.flatnonzero(evidence.purposes == SPOT_CHECK)[-_RECENT:]
     n_failed = np.sum(~evidence.same[checks] & evidence.stands[checks])
     scale = (_PRIOR_FAILURES + n_failed) / (_PRIOR_FAILURES + 2 * len(checks) * doubt.mean())
     return (1 - doubt) ** scale
+
+
+def _pairs_verdict(posterior: Posterior, accuracy: float) -> float:
+    """The power that brings an `accuracy` down to what the volunteered pairs bear out.
+
+    A pair fails if the clusters of its items' neighbours would break it. A "different" can fail
+    only as often as two items share a cluster, so it counts as less of a trial.
+    """
+    evidence, shares = posterior.evidence, posterior.sizes / posterior.space.mass.sum()
+    weight = 0.5 ** (np.count_nonzero(evidence.purposes != "") / _HALF_LIFE)
+    told = np.flatnonzero(evidence.is_volunteered & evidence.stands)
+    if not len(told := told[:: 1 + len(told) // _MOST_PAIRS]):
+        return 1.0
+    votes = posterior.fit.neighbours[:, posterior.space.rows(evidence.pairs[told].ravel())]
+    guesses = (indicator(posterior.clusters.of_piece, len(shares)) @ votes).argmax(axis=0)
+    same, together = evidence.same[told], min(shares @ shares, 0.5)
+    n_trials = weight * np.where(same, 1, together / (1 - together)).sum()
+    n_failed = weight * np.sum((guesses[::2] == guesses[1::2]) != same)
+    expected = np.clip(accuracy**_PAIRWISE, 1e-3, 1 - 1e-6)
+    held = (max(n_trials - n_failed, 0) + _PRIOR_TRIALS * expected) / (n_trials + _PRIOR_TRIALS)
+    return float(max(np.log(held) / np.log(expected), 1))
 
 
 def of_all(posterior: Posterior) -> np.ndarray:

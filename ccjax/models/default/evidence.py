@@ -116,8 +116,7 @@ class Evidence:
     @cached
     def bars(self) -> np.ndarray:
         """(2, b) those edges in ascending order, each once."""
-        count, (a, b) = len(self.members), self.edges[:, self.is_bar].astype(np.int64)
-        return np.stack(np.divmod(np.unique(a * count + b), count))
+        return self._distinct(self.is_bar)
 
     def rivals(self, group: int) -> np.ndarray:
         """The groups that a group has a standing cannot-link with."""
@@ -162,11 +161,32 @@ class Evidence:
         return is_pair & ~is_link & (self.purposes == "")
 
     @cached
+    def is_tried(self) -> np.ndarray:
+        """(n,) whether an answer that was not volunteered is about each item.
+
+        Volunteered pairs say nothing of new kinds: nearly all are "different" whatever the items
+        are, and a kind of its own would explain that best.
+        """
+        is_tried = np.zeros(self.log.n_items, bool)
+        is_tried[self.pairs[~self.is_volunteered]] = True
+        return is_tried
+
+    @cached
+    def n_refusals(self) -> np.ndarray:
+        """(u,) the groups that each was tried against, and refused by."""
+        is_refusal = self.is_bar & np.tile(~self.is_volunteered[self._is_across], 2)
+        return np.bincount(self._distinct(is_refusal)[0], minlength=len(self.members))
+
+    @cached
     def support(self) -> np.ndarray:
         """(n,) each item's standing "same" answers, each weighed by how expected it was."""
         links = self.same & self.stands
         weights = self.expected[links].repeat(2) + 1e-9
         return np.bincount(self.pairs[links].ravel(), weights, self.log.n_items)
+
+    def _distinct(self, which: np.ndarray) -> np.ndarray:
+        count, (a, b) = len(self.members), self.edges[:, which].astype(np.int64)
+        return np.stack(np.divmod(np.unique(a * count + b), count))
 
     @cached
     def _is_across(self) -> np.ndarray:

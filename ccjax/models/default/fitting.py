@@ -163,9 +163,11 @@ def _calibration(posterior: Posterior) -> Calibration:
     seen = np.r_[evidence.pairs[: fit.n_seen].ravel(), posterior.clusters.prototypes]
     groups = evidence.groups(regressed.items)
     is_test = ~np.isin(regressed.items, seen) & np.isin(groups, posterior.clusters.nodes)
+    is_test &= evidence.is_tried[regressed.items]
     clusters = posterior.cluster_of[groups[is_test]]
     tied = (np.eye(len(posterior.heads)) + posterior.merge_chances)[clusters]
     is_fresh = ~np.isin(posterior.loose, evidence.groups(seen))
+    is_fresh &= np.isin(posterior.loose, evidence.groups(np.flatnonzero(evidence.is_tried)))
     left_out = regressed.left_out[is_test]
     left_out[:, 0] *= posterior.surprise
     chances = np.r_[left_out, posterior.priors[is_fresh]]

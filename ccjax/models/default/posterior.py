@@ -234,7 +234,7 @@ class Posterior:
         is_full = len(self.clusters) >= (evidence.log.n_clusters or np.inf)
         least = np.inf if is_full else _OPENING / len(self.clusters) ** 0.5
         spread = chances[:, 1:].sum(axis=1) ** 2 / ((chances[:, 1:] ** 2).sum(axis=1) + 1e-30)
-        n_refusals = np.bincount(evidence.bars[0], minlength=len(self.cluster_of))[self.loose]
+        n_refusals = evidence.n_refusals[self.loose]
         opens = chances[:, 0] > np.clip(least, *_OPENING_RANGE)
         opens |= (n_refusals >= _HOPELESS) & (spread > _HOPELESS) & (len(self.clusters) > _TOO_MANY)
         # A group that was formed on purpose stays where it lies, or else stands by itself.
