@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ccjax.geometry.distances import normalise
+from ccjax.geometry.noise import component_weights, denoiser
 
 # Up to this width columns are kept as they are, since each may be relevant or not by itself.
 _MOST_COLUMNS = 200
@@ -26,12 +27,14 @@ class Projection(NamedTuple):
       scale: then divided by.
       spreads: (t + 1, d) what columns are divided by before and after each taming of their tails.
       basis: (d, e) the last, linear step.
+      denoise: (e, e) what `plain` multiplies by, if most directions hold only noise.
     """
 
     centre: np.ndarray
     scale: float
     spreads: np.ndarray
     basis: np.ndarray
+    denoise: np.ndarray | None = None
 
     @property
     def keeps_columns(self) -> bool:
@@ -46,6 +49,7 @@ class Projection(NamedTuple):
 
     def plain(self, points: np.ndarray) -> np.ndarray:
         """What to compare of such points before any metric has been learned."""
+        points = points if self.denoise is None else points @ self.denoise
         return points if self.keeps_columns else _directions(points[:, :_PLAIN_COMPONENTS])
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
@@ -68,7 +72,9 @@ def fit_projection(features: np.ndarray) -> Projection:
         pca = PCA(min(_COMPONENTS, *points.shape), svd_solver=solver, random_state=0)
         with np.errstate(invalid="ignore", divide="ignore"):  # Equal rows explain 0 / 0.
             basis = pca.fit(points).components_.T
-        return Projection(centre, scale, np.ones((1, len(centre)), np.float32), basis)
+        weights = component_weights(points, basis)
+        denoise = None if weights is None else np.diag(weights)
+        return Projection(centre, scale, np.ones((1, len(centre)), np.float32), basis, denoise)
     centre = np.median(features, axis=0).astype(float)
     points = (features - centre) / scale
     n_strays = min(max(len(points) // _ONE_STRAY_IN, 1), (len(points) - 1) // 8)
@@ -82,7 +88,8 @@ def fit_projection(features: np.ndarray) -> Projection:
     typical = np.quantile(deviation[deviation > 0], 0.5, method="lower") if deviation.any() else 0
     weights = np.where(is_inflated, np.clip(typical, inner, deviation), deviation)
     basis = np.diag(weights / (np.linalg.norm(weights) or 1)).astype(np.float32)
-    return Projection(centre, scale, np.array(spreads, np.float32), basis)
+    projection = Projection(centre, scale, np.array(spreads, np.float32), basis)
+    return projection._replace(denoise=denoiser(projection(features)))
 
 
 def _directions(points: np.ndarray) -> np.ndarray:

@@ -49,6 +49,9 @@ class Anchoring:
         was_placed[evidence.pairs[:n_seen][evidence.same[:n_seen]]] = True
         self._was_placed, self._has_row = was_placed[items], rows >= 0
         self._is_loose = posterior.cluster_of < 0
+        # A lone item of a volunteered "different" would only echo the regression's own guess.
+        is_passing = evidence.is_compared[items] & ~evidence.is_tried[items]
+        self._is_passing = (np.bincount(groups, is_passing) > 0) & ~posterior.is_kind
         # The places in `mentioned` of the anchors that stay as they are until the next refit.
         at = np.flatnonzero(self._was_placed & self._has_row & ~self._is_loose[groups])
         n_steps = min(len(at), _MOST_ANCHORS - _BASE_STEP) // _BASE_STEP
@@ -83,7 +86,7 @@ class Anchoring:
         targets = np.zeros((len(is_placed), 1 + n_heads), np.float32)
         if guesses is not None:
             targets[posterior.loose, 1:] = guesses
-            targets[is_placed] = 0
+            targets[is_placed | self._is_passing] = 0
         targets[is_placed, 1 + posterior.cluster_of[is_placed]] = 1
         certainty = (targets**2).sum(axis=1)
 

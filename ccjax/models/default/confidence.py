@@ -17,7 +17,7 @@ _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
 # The share of pairs that hold is about this power of the accuracy, as mistakes come in clumps.
-_PAIRWISE, _PRIOR_TRIALS, _MOST_PAIRS = 1.4, 4.0, 2000
+_PAIRWISE, _PRIOR_TRIALS, _MOST_PAIRS = 1.25, 4.0, 2000
 # In questions. The pairs may have been picked for being hard, so their say fades.
 _HALF_LIFE = 30
 # A new row loses confidence if it is stranger than this share of the landmarks.

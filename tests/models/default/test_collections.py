@@ -204,3 +204,23 @@ def test_the_kernel_stays_on_the_device_and_a_question_makes_few_trips_to_it(mon
     assert max(moved["device_put"]) < len(X) ** 2 / 3
     assert max(moved["device_get"]) < len(X) ** 2 / 10
     assert clusterer.state.log.checkpoint.n_answers > 15
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_random_known_pairs_improve_overlapping_classes_and_open_no_clusters(seed):
+    X, y = make_blobs(800, 4, centers=6, cluster_std=5, random_state=seed)
+    clusterer = ActiveClusterer(X)
+    before = adjusted_rand_score(y, clusterer.labels())
+    pairs = np.random.default_rng(seed).integers(len(X), size=(len(X), 2)).tolist()
+    clusterer.add_known([(i, j, bool(y[i] == y[j])) for i, j in pairs if i != j], certain=True)
+    after = adjusted_rand_score(y, clusterer.labels())
+    assert after > before and len(set(clusterer.labels())) <= 12
+    assert clusterer.estimated_accuracy() < after + 0.35
+
+
+@pytest.mark.parametrize(("width", "spread"), [(100, 0.35), (500, 0.2)])
+def test_classes_that_only_their_means_show_are_found_among_noisy_columns(width, spread):
+    rng = np.random.default_rng(3)
+    y = rng.integers(4, size=500)
+    X = rng.normal(size=(500, width)) + rng.normal(0, spread, (4, width))[y]
+    assert adjusted_rand_score(y, ActiveClusterer(X).labels()) > 0.85
