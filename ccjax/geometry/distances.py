@@ -15,7 +15,7 @@ from ccjax.geometry.padding import pad
 _BLOCK_ENTRIES = 1 << 22
 # Rows whose distances to a few thousand others stay in the cache until they have been ranked.
 _CACHED = 256
-_HEAT = 12  # Entries of a row that compete before the best of each heat are ranked.
+_HEAT = 16  # Entries of a row that compete before the best of each heat are ranked.
 
 
 def normalise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -66,9 +66,9 @@ def map_distances(row_fn: Callable[..., Any], x: jax.Array, y: jax.Array, *per_r
 
 def top_k(values: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
     """`jax.lax.top_k` of a long (m,) row. The best lie in the heats that have the best winners."""
-    if len(values) < 4 * _HEAT * count:
+    if len(values) % _HEAT or len(values) < 4 * _HEAT * count:
         return jax.lax.top_k(values, count)
-    heats = jnp.pad(values, (0, -len(values) % _HEAT), constant_values=-jnp.inf).reshape(_HEAT, -1)
+    heats = values.reshape(_HEAT, -1)
     finalists = jax.lax.top_k(heats.max(axis=0), count)[1]
     best, places = jax.lax.top_k(heats[:, finalists].ravel(), count)
     return best, finalists[places % count] + places // count * heats.shape[1]
@@ -83,10 +83,12 @@ def nearest(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, jax.Arra
     """
 
     def search(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        halves = jnp.sum(y**2, axis=-1) / 2
+        # With the lengths as one more column, the product alone ranks them. Padding comes last.
+        lifted = jnp.pad(y.T, ((0, 1), (0, -len(y) % _HEAT))).at[-1].set(jnp.finfo(y.dtype).min)
+        lifted = lifted.at[-1, : len(y)].set(-jnp.sum(y**2, axis=-1) / 2)
 
         def one_row(row: jax.Array) -> tuple[jax.Array, jax.Array]:
-            scores, indices = top_k(matmul(row, y.T) - halves, count)
+            scores, indices = top_k(matmul(jnp.append(row, 1), lifted), count)
             return jnp.maximum(jnp.sum(row**2) - 2 * scores, 0), indices
 
         return jax.lax.map(one_row, x, batch_size=min(max(_BLOCK_ENTRIES // len(y), 1), _CACHED))

@@ -10,6 +10,7 @@ from ccjax.base import devices
 from ccjax.geometry.distances import nearest, squared_distances
 
 _NEIGHBOURS = 16
+_CACHED = 256  # Points whose neighbours stay in the cache.
 # (share, sharpness) of Gaussians, whose widths are relative to the furthest neighbour. The narrow
 # one acts as noise, except that a copy of a point follows that point alone.
 _GAUSSIANS = ((1.0, 0.5), (0.1, 50.0))
@@ -37,8 +38,11 @@ def interpolation(x: jax.Array, y: jax.Array, count: int) -> tuple[jax.Array, ja
         weights = jnp.maximum(weights[kept], 1e-6)
         return rows[kept], weights / weights.sum()
 
+    def weigh_all(y: jax.Array, queries: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+        return jax.lax.map(functools.partial(weigh, y), queries, batch_size=_CACHED)
+
     _, neighbours = nearest(x, y, min(_NEIGHBOURS, len(y)))
-    return devices.split_rows(jax.vmap(weigh, (None, 0)), y, (x, neighbours))
+    return devices.split_rows(weigh_all, y, (x, neighbours))
 
 
 def _kernel(squared: jax.Array) -> jax.Array:

@@ -37,7 +37,7 @@ def test_normalise_survives_any_offset_and_scale(offset, scale, small_blocks):
     np.testing.assert_allclose((centre - offset) / scale + size / scale * points, x, atol=1e-5)
 
 
-@pytest.mark.parametrize("size", [40, 1001])
+@pytest.mark.parametrize("size", [40, 1001, 1344])
 def test_top_k_is_exact_with_ties_and_with_the_best_in_one_heat(size):
     values = np.random.default_rng(size).integers(300, size=size).astype(np.float32)
     values[3::84] += 300
