@@ -22,6 +22,9 @@ _DIRECT_INVERSE = 512
 _FUSED_COLUMNS = 16
 _CACHED_ROWS = 64
 
+# Of a symmetric matrix: the upper left, upper right and lower right.
+Blocks = tuple[jax.Array, jax.Array, jax.Array]
+
 
 @functools.partial(jax.jit, static_argnames="city_block")
 def relative_distances(points: jax.Array, count: int, city_block: bool = False) -> jax.Array:
@@ -90,32 +93,38 @@ def kernel(
     """(m, m) a blend of diffusion on the graph and plain closeness, zero for padding.
 
     Diffusion follows a class along any shape. Closeness joins pieces that the graph leaves apart,
-    and is the better guide where neighbours are mostly noise.
+    and is the better guide where neighbours are mostly noise. This uses up `distances`, whose
+    memory the result takes.
     """
     scale = sparse.diags_array(1 / np.sqrt(graph.sum(axis=1) + 1e-12))
     laplacian = (1 + _LEAK) * sparse.eye_array(len(distances)) - scale @ graph @ scale
     laplacian = laplacian.astype(np.float32)
-    square = (laplacian @ laplacian).tocoo()
-    places, size = square.row * len(distances) + square.col, capacity(square.nnz, 1 << 16)
-    entries = pad(places, size, fill=distances.size), pad(square.data, size)
-    precision = _dense(*jax.device_put(entries), len(distances))
-    return _blend(distances, precision, *jax.device_put((graph_share, city_block)))
+    half = len(distances) // 2
+    top, bottom = laplacian[:half], laplacian[half:]
+    squares = (top @ laplacian[:, :half], top @ laplacian[:, half:], bottom @ laplacian[:, half:])
+    blocks = _invert_blocks(*map(_upload, squares))
+    return _blend(distances, blocks, *jax.device_put((graph_share, city_block)))
 
 
-@functools.partial(jax.jit, static_argnames="size")
-def _dense(places: jax.Array, values: jax.Array, size: int) -> jax.Array:
-    return (
-        jnp.zeros(size * size, values.dtype).at[places].set(values, mode="drop").reshape(size, -1)
-    )
+def _upload(matrix: sparse.csr_array) -> jax.Array:
+    """Sends the entries alone, and makes the matrix dense on the device."""
+    entries, size = matrix.tocoo(), capacity(matrix.nnz, 1 << 16, 4)
+    rows, columns = (pad(index, size, fill=max(matrix.shape)) for index in entries.coords)
+    return _dense(*jax.device_put((rows, columns, pad(entries.data, size))), matrix.shape)
 
 
-@functools.partial(jax.jit, donate_argnames="precision")
-def _blend(
-    distances: jax.Array, precision: jax.Array, graph_share: float, city_block: bool
+@functools.partial(jax.jit, static_argnames="shape")
+def _dense(
+    rows: jax.Array, columns: jax.Array, values: jax.Array, shape: tuple[int, int]
 ) -> jax.Array:
+    return jnp.zeros(shape, values.dtype).at[rows, columns].set(values, mode="drop")
+
+
+@functools.partial(jax.jit, donate_argnames="distances")
+def _blend(distances: jax.Array, blocks: Blocks, graph_share: float, city_block: bool) -> jax.Array:
     # Gaussians of squared city-block distances would not be positive definite.
     distances = jnp.where(city_block, jnp.sqrt(distances) / 2, distances)
-    diffusion = _invert(precision)
+    diffusion = _joined(*blocks)
     scale = jax.lax.rsqrt(jnp.diag(diffusion))
     closeness = sum(share * jnp.exp(-sharpness * distances) for share, sharpness in _GAUSSIANS)
     blend = graph_share * diffusion * scale * scale[:, None] + (1 - graph_share) * closeness
@@ -127,8 +136,19 @@ def _invert(matrix: jax.Array) -> jax.Array:
     if len(matrix) <= _DIRECT_INVERSE:
         return linalg.cho_solve(linalg.cho_factor(matrix), jnp.eye(len(matrix)))
     half = len(matrix) // 2
-    top = _invert(matrix[:half, :half])
-    solved = matmul(top, matrix[:half, half:])
-    bottom = _invert(matrix[half:, half:] - matmul(matrix[half:, :half], solved))
+    return _joined(
+        *_invert_blocks(matrix[:half, :half], matrix[:half, half:], matrix[half:, half:])
+    )
+
+
+@jax.jit
+def _invert_blocks(top: jax.Array, corner: jax.Array, bottom: jax.Array) -> Blocks:
+    top = _invert(top)
+    solved = matmul(top, corner)
+    bottom = _invert(bottom - matmul(corner.T, solved))
     corner = -matmul(solved, bottom)
-    return jnp.block([[top - matmul(corner, solved.T), corner], [corner.T, bottom]])
+    return top - matmul(corner, solved.T), corner, bottom
+
+
+def _joined(top: jax.Array, corner: jax.Array, bottom: jax.Array) -> jax.Array:
+    return jnp.block([[top, corner], [corner.T, bottom]])
