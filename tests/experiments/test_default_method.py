@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from experiments import ablation, calibration, effort, labelled, runner, savings, stopping
+from experiments import ablation, calibration, effort, known, labelled, runner, savings, stopping
 
 
 def run(module, folder, *arguments):
@@ -43,6 +43,13 @@ def test_junk_is_right_only_outside_the_matched_clusters():
 def test_effort(tmp_path, capsys, mixed):
     run(effort, tmp_path, f"--config.mixed={mixed}")
     assert "lead +0." in capsys.readouterr().out
+
+
+def test_known_pairs_and_labels_are_reported(tmp_path, capsys):
+    run(known, tmp_path)
+    lines = capsys.readouterr().out.splitlines()
+    ari = {line.rsplit(maxsplit=3)[0]: float(line.split()[-3]) for line in lines[-5:]}
+    assert ari["a pair for every item"] > ari["nothing"]
 
 
 def test_stopping(tmp_path, capsys):
