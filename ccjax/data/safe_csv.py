@@ -12,8 +12,6 @@ from ccjax.base.files import replacing
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _NEEDS_QUOTES = re.compile(r"[;\t|\r]|^\s|\s$")
-# What may call for either, at the edges of cells that semicolons enclose.
-_ODD_EDGE = re.compile(r";(?:['\s=+@]|-(?!\d+(?:\.\d+)?;)|(?<=\s;))")
 
 
 def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -26,9 +24,6 @@ def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[A
         plain = csv.writer(file, lineterminator="\n")
         quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
         for row in itertools.chain([header], rows):
-            if _is_harmless(row):
-                plain.writerow(row)
-                continue
             cells = [_escape(cell) if isinstance(cell, str) else cell for cell in row]
             fragile = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in cells)
             (quoted if fragile else plain).writerow(cells)
@@ -37,13 +32,6 @@ def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[A
 def unescape(cell: str) -> str:
     """The text that `write_csv` was given."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def _is_harmless(row: Sequence[Any]) -> bool:
-    """Whether no cell needs a look of its own, which would take several times as long."""
-    line = f";{';'.join(map(str, row))};"
-    has_separator = line.count(";") > len(row) + 1 or "\t" in line or "|" in line or "\r" in line
-    return not (has_separator or _ODD_EDGE.search(line))
 
 
 def _escape(text: str) -> str:

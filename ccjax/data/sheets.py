@@ -28,7 +28,6 @@ SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", *_WORKBOOKS, *_PARQUET, *_J
 
 # Given more choice, the detector takes a lone £ or ° for Thai or Cyrillic.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_PLAIN_ASCII = bytes(range(32, 127)) + b"\t\n\r"
 _SEPARATORS = ",;\t|"
 _SPACED_NUMBERS = re.compile(r" *[-+.\deE]+( +[-+.\deE]+)+ *")  # As numpy.savetxt writes them.
 _BLOCK = 500
@@ -105,6 +104,8 @@ def frame_sheet(frame: Any, name: str) -> Sheet:
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     """A file's text, and notes on what had to be guessed."""
+    import chardet
+
     try:
         with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
             if path.suffix.lower() in _OPENERS:  # Seeking unpacks, but keeps nothing.
@@ -112,11 +113,6 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
                 limits.check(size, limits.TABLE_BYTES, f"unpacked bytes in {path.name}")
                 file.seek(0)
             content = file.read()
-        # Detecting takes longer than all else that is done with a small file.
-        if not (encoding or content.translate(None, _PLAIN_ASCII)):
-            return content.decode(), []
-        import chardet
-
         chosen = chardet.detect(
             content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
         ).get("encoding")
