@@ -28,7 +28,7 @@ _FAR = 20.0
 _EDGES = 512  # Whose ends stay in the cache.
 _FETCHED_ROWS = 512
 # By how much the lengths of so many edges must change against each other, as a share.
-_LEAST_STRAIN, _PROBES = 0.05, 2000
+_LEAST_STRAIN, _PROBES = 0.03, 2000
 
 
 class StandIns(NamedTuple):
