@@ -14,7 +14,7 @@ from ccjax.base.caching import cached
 from ccjax.base.errors import InputError
 from ccjax.cluster.numbering import renumber
 from ccjax.constraints import Answer, Constraints, Log
-from ccjax.constraints.log import ABSENT, NO_KIND
+from ccjax.constraints.log import ABSENT, NO_KIND, UNNUMBERED
 from ccjax.constraints.repair import honour
 from ccjax.geometry.distances import normalise
 from ccjax.geometry.duplicates import first_copies
@@ -215,6 +215,12 @@ class State:
     def labels(self) -> np.ndarray:
         """(n,) the clustering under the numbers that the person knows."""
         return renumber(self.clustering.labels, self.log.numbers())
+
+    def share_moved(self, step: int) -> float:
+        """The share of items that have changed cluster since a step, going by those followed."""
+        before = self.log.numbers(through=step)
+        followed = before != UNNUMBERED
+        return float(np.sum(before[followed] != self.labels[followed]) / max(followed.sum(), 1))
 
     @property
     def labels_in_use(self) -> np.ndarray:

@@ -14,6 +14,8 @@ from ccjax.state import Question, State
 # The estimated accuracy from which the model thinks that it is done. That estimate errs low.
 READY = 0.9
 _LEAST_ANSWERS = 8
+# From this one on, checks also begin if so many steps have moved less than this share of the items.
+_NEARLY_READY, _CALM_STEPS, _CALM = 0.8, 30, 0.01
 # Only so many of the latest checks count, since the clusters have improved on earlier ones.
 _WINDOW, _LEAST_CHECKS = 36, 18
 _GOOD_ENOUGH = 0.92
@@ -45,7 +47,7 @@ def with_spot_checks(
 ) -> Iterable[Question | tuple[int, int]]:
     """The model's questions. Once it thinks that it is done, every other one is a spot check."""
     questions = most_useful(state, most_others)
-    if not _is_ready(state) or (found := audit(state)).is_passed:
+    if not (_is_ready(state) or _is_calm(state)) or (found := audit(state)).is_passed:
         return questions
     twins = state.settings.model.twins(state)
     # While checks fail, the time is better spent on putting items right.
@@ -75,6 +77,14 @@ def audit(state: State) -> Audit:
 
 def _is_ready(state: State) -> bool:
     return state.n_answers >= _LEAST_ANSWERS and state.confidence.mean() >= READY
+
+
+def _is_calm(state: State) -> bool:
+    """Whether the answers have stopped moving items, so that the model may just be too modest."""
+    steps = state.log.steps
+    if len(steps) <= _CALM_STEPS or state.confidence.mean() < _NEARLY_READY:
+        return False
+    return state.share_moved(steps[-1 - _CALM_STEPS].number) < _CALM
 
 
 def _draws(state: State) -> Iterator[Question]:

@@ -3,9 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from ccjax.constraints.log import UNNUMBERED
 from ccjax.query import spot_checks
 from ccjax.state import State
 
@@ -98,7 +95,4 @@ def _moved(state: State, entry: int) -> int:
     step = max(
         step.number for step in state.log.steps if step.answers and step.first_entry <= entry
     )
-    before = state.log.numbers(through=step - 1)
-    followed = before != UNNUMBERED
-    n_moved = np.sum(before[followed] != state.labels[followed])
-    return round(n_moved * len(before) / max(followed.sum(), 1))
+    return round(state.share_moved(step - 1) * len(state.labels))
