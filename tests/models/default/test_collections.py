@@ -14,6 +14,7 @@ from ccjax import ActiveClusterer, ConstrainedKMeans, Session
 from ccjax.bench.oracle import Oracle
 from ccjax.loop.known import label_links
 from ccjax.models.default import DefaultModel
+from ccjax.query import spot_checks
 from experiments.labelled import scores
 
 SEEDS = [11, 12]
@@ -224,3 +225,13 @@ def test_classes_that_only_their_means_show_are_found_among_noisy_columns(width,
     y = rng.integers(4, size=500)
     X = rng.normal(size=(500, width)) + rng.normal(0, spread, (4, width))[y]
     assert adjusted_rand_score(y, ActiveClusterer(X).labels()) > 0.85
+
+
+def test_spot_checks_begin_once_nothing_moves_though_the_model_is_not_sure(monkeypatch):
+    monkeypatch.setattr(spot_checks, "READY", 1.01)
+    X, y = make_blobs(300, 4, centers=3, cluster_std=0.5, random_state=0)
+    with Session(X) as session:
+        session.run(Oracle(y), 30)
+        assert not session.progress().n_checked
+        session.run(Oracle(y), 30)
+        assert session.progress().n_checked and not session.progress().settled
