@@ -24,7 +24,8 @@ config.learn.update(depth="full", steps=3, least_answers=0, held_out_share=0.0, 
 tuner = FineTuner(clips, config)
 frozen = tuner.features()
 model = DefaultModel(most_landmarks=64)  # So that the other items are placed by a search.
-loop = ActiveClusterer(frozen, 3, clusterer=model, learner=tuner)
+# One refit: a second would train on clusters that rounding in the first may have changed.
+loop = ActiveClusterer(frozen, 3, clusterer=model, learner=tuner, cycle=30)
 loop.tell_many([(0, 1, False), (0, 2, False), (1, 2, False)])
 loop.replace_answers([*loop.answers, *((item, item % 3, True) for item in range(3, 30))])
 
