@@ -17,8 +17,8 @@ _LEAST_ANSWERS = 8
 # From this one on, checks also begin if so many steps have moved less than this share of the items.
 _NEARLY_READY, _CALM_STEPS, _CALM = 0.8, 30, 0.01
 # Only so many of the latest checks count, since the clusters have improved on earlier ones.
-_WINDOW, _LEAST_CHECKS = 36, 24
-_GOOD_ENOUGH = 0.935
+_WINDOW, _LEAST_CHECKS = 36, 18
+_GOOD_ENOUGH = 0.92
 _TOLERATED = 2
 # Questions between checks: while too many have failed, and after one more has.
 _PAUSE, _SETBACK = 2, 10

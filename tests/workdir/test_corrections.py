@@ -141,7 +141,7 @@ def test_the_signs_to_stop_appear_once_nothing_moves(table):
             progress = session.progress()
         assert (progress.n_answers, progress.n_recent, progress.n_moved) == (25, 20, 0)
         assert progress.n_predicted >= 18
-        answer(session, 35)
+        answer(session, 25)
         assert session.progress().settled
 
 

@@ -16,8 +16,8 @@ _LEAST_REACH, _COHESION, _FEW = -3.0, (0.7, 0.85), 10
 _RECENT = 60
 # The spot checks' failures that the model's own doubt is worth.
 _PRIOR_FAILURES = 2.0
-# So much of it stays however many pass, as they cannot see a class that lies in two clusters.
-_UNCHECKED = 0.5
+# They raise the estimate no further, as they are few and cannot see a class in two clusters.
+_VOUCHED = 0.94
 # The share of pairs that hold is about this power of the accuracy, as mistakes come in clumps.
 _PAIRWISE, _PRIOR_TRIALS, _MOST_PAIRS = 1.25, 4.0, 2000
 # In questions. The pairs may have been picked for being hard, so their say fades.
@@ -59,7 +59,8 @@ def of_sketch(posterior: Posterior) -> np.ndarray:
     checks = np.flatnonzero(evidence.purposes == SPOT_CHECK)[-_RECENT:]
     n_failed = np.sum(~evidence.same[checks] & evidence.stands[checks])
     scale = (_PRIOR_FAILURES + n_failed) / (_PRIOR_FAILURES + 2 * len(checks) * doubt.mean())
-    return (1 - doubt) ** max(scale, _UNCHECKED)
+    least = np.log(_VOUCHED) / np.log(min(1 - doubt.mean(), _VOUCHED))
+    return (1 - doubt) ** max(scale, least)
 
 
 def _pairs_verdict(posterior: Posterior, accuracy: float) -> float:
